@@ -1,0 +1,70 @@
+// Package source says what the pipeline needs of a place that rows come from,
+// and lays a source's columns out as a table's settings ask. The databases and
+// files themselves are in the packages below it. None of them knows of state
+// or sinks.
+package source
+
+import (
+	"context"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Source is a table, query or file.
+type Source interface {
+	// Open takes one consistent view, describes its columns to plan, and reads
+	// them as the answer says. It returns plan's error unchanged.
+	Open(ctx context.Context, plan Planner) (*Scan, error)
+}
+
+// Planner decides what to read, once the source has said what there is.
+type Planner func(Found) (*Layout, error)
+
+// Found is what a source has, under the source's own names.
+type Found struct {
+	Columns    []Column
+	PrimaryKey []string // empty if there is none
+}
+
+// Column is a column of a source.
+type Column struct {
+	Name string
+	Type schemas.Type // what it becomes unless the settings say otherwise
+}
+
+// Layout tells a source which rows to make.
+type Layout struct {
+	Table  *schemas.Table
+	Fields []Field // one for each of Table.Columns
+}
+
+// Field says where a column's values come from.
+type Field struct {
+	From int // an index into Found.Columns; -1 makes the column NULL
+
+	// Spelling is nil where the source's value is taken as it is. Otherwise the
+	// value is read as text and parsed into the column's type by these rules.
+	Spelling *Spelling
+}
+
+// Spelling holds the rules for parsing one column's text.
+type Spelling struct {
+	Format string   // in strftime's terms; empty for the usual forms
+	NullIf []string // texts that stand for NULL
+	Clamp  bool     // move a date or time outside the range to its nearest end
+}
+
+// Scan is an open view of a source.
+type Scan struct {
+	// Streams together yield each row once, in no order, and may be read at the
+	// same time. A stream ends without error only if all its rows were read;
+	// cancelling the context that Open was given unblocks it. A value that does
+	// not fit is fault.ErrRefused, and a lost connection fault.ErrTransient.
+	Streams []schemas.Stream[schemas.Row]
+
+	Origin   schemas.Origin // Connector, DB, Schema and Table
+	Estimate int64          // rows expected, or 0 if unknown
+
+	// Close releases the view, and any stream that is still open.
+	Close func()
+}

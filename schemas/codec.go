@@ -1,0 +1,208 @@
+package schemas
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+var errMalformed = errors.New("the bytes do not match the schema")
+
+// Codec turns the cells of a table's rows into bytes and back. Its results are
+// valid until its next call, and it is not safe for concurrent use.
+type Codec struct {
+	table  *Table
+	fields []field
+	row    Row
+	cells  []Value
+	ends   []int
+}
+
+type field struct {
+	Type
+	nullable bool
+}
+
+// NewCodec returns a Codec for t.
+func NewCodec(t *Table) *Codec {
+	c := &Codec{table: t, cells: make([]Value, len(t.Columns)), ends: make([]int, len(t.Columns)+1)}
+	for i, col := range t.Columns {
+		c.fields = append(c.fields, field{col.Type, !t.IsKey(i)})
+	}
+	return c
+}
+
+// Encode makes a row from one cell for each column. It refuses a NULL in the
+// key and a value that its type cannot carry, naming key and column.
+func (c *Codec) Encode(cells []Value) (Row, error) {
+	value := c.row.Value[:0]
+	for i, f := range c.fields {
+		v := &cells[i]
+		if v.Null {
+			if !f.nullable {
+				return Row{}, c.CellError(cells, i, errors.New(`a key cannot hold NULL; correct or filter out the row, or choose another "key"`))
+			}
+			value = append(value, 0)
+			continue
+		}
+		if err := f.check(v); err != nil {
+			return Row{}, c.CellError(cells, i, err)
+		}
+		if f.nullable {
+			value = append(value, 2)
+		}
+		value = appendAvro(value, f.Kind, v)
+	}
+	c.row.Value = value
+	return Row{Key: c.Key(cells), Value: value}, nil
+}
+
+// CellError says of err which key and column it concerns.
+func (c *Codec) CellError(cells []Value, column int, err error) error {
+	return fmt.Errorf("key %s, column %q: %w", c.keyText(cells), c.table.Columns[column].Name, err)
+}
+
+func appendAvro(dst []byte, k Kind, v *Value) []byte {
+	switch k {
+	case Boolean:
+		return append(dst, byte(v.Int))
+	case Int, Long, Date, Time, Timestamp, TimestampTZ:
+		return binary.AppendVarint(dst, v.Int)
+	case Float:
+		return binary.LittleEndian.AppendUint32(dst, floatBits(v.Float))
+	case Double:
+		return binary.LittleEndian.AppendUint64(dst, doubleBits(v.Float))
+	}
+	return append(binary.AppendVarint(dst, int64(len(v.Bytes))), v.Bytes...)
+}
+
+// floatBits and doubleBits give every NaN the same bits, Java's.
+func floatBits(f float64) uint32 {
+	if math.IsNaN(f) {
+		return 0x7fc00000
+	}
+	return math.Float32bits(float32(f))
+}
+
+func doubleBits(f float64) uint64 {
+	if math.IsNaN(f) {
+		return 0x7ff8000000000000
+	}
+	return math.Float64bits(f)
+}
+
+// readAvro sets v from the start of b and returns the bytes used, or -1.
+func readAvro(b []byte, k Kind, v *Value) int {
+	switch k {
+	case Boolean:
+		if len(b) >= 1 && b[0] <= 1 {
+			v.Int = int64(b[0])
+			return 1
+		}
+	case Float:
+		if len(b) >= 4 {
+			v.Float = float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
+			return 4
+		}
+	case Double:
+		if len(b) >= 8 {
+			v.Float = math.Float64frombits(binary.LittleEndian.Uint64(b))
+			return 8
+		}
+	case Int, Long, Date, Time, Timestamp, TimestampTZ:
+		if n, used := binary.Varint(b); used > 0 {
+			v.Int = n
+			return used
+		}
+	default:
+		if n, used := binary.Varint(b); used > 0 && n >= 0 && n <= int64(len(b)-used) {
+			v.Bytes = b[used : used+int(n)]
+			return used + int(n)
+		}
+	}
+	return -1
+}
+
+// read decodes the row at the start of b into c.cells and returns its length.
+// Field i lies between c.ends[i] and c.ends[i+1].
+func (c *Codec) read(b []byte) (int, error) {
+	at := 0
+	for i, f := range c.fields {
+		v := &c.cells[i]
+		if v.Null = false; f.nullable {
+			if at == len(b) || b[at]&^2 != 0 {
+				return 0, errMalformed
+			}
+			v.Null = b[at] == 0
+			at++
+		}
+		if !v.Null {
+			used := readAvro(b[at:], f.Kind, v)
+			if used < 0 {
+				return 0, errMalformed
+			}
+			at += used
+		}
+		c.ends[i+1] = at
+	}
+	return at, nil
+}
+
+// Decode returns the cells of a row's Value, which share their bytes with it.
+func (c *Codec) Decode(value []byte) ([]Value, error) {
+	n, err := c.read(value)
+	if err != nil || n != len(value) {
+		return nil, errMalformed
+	}
+	return c.cells, nil
+}
+
+// KeyText describes the key of a row's Value for a message: 7, or (100, "A7").
+func (c *Codec) KeyText(value []byte) string {
+	cells, err := c.Decode(value)
+	if err != nil {
+		return "(unreadable)"
+	}
+	return c.keyText(cells)
+}
+
+func (c *Codec) keyText(cells []Value) string {
+	var parts []string
+	for _, i := range c.table.Key {
+		text := "NULL"
+		if !cells[i].Null {
+			if text = fmt.Sprintf("%.100s", c.fields[i].Append(nil, &cells[i])); c.fields[i].Kind == String {
+				text = strconv.Quote(text)
+			}
+		}
+		parts = append(parts, text)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
+// Matcher returns a test of whether two values agree in the given columns.
+// The test is not safe for concurrent use.
+func (t *Table) Matcher(columns []int) func(a, b []byte) bool {
+	left, right := NewCodec(t), NewCodec(t)
+	return func(a, b []byte) bool {
+		if _, err := left.read(a); err != nil {
+			return false
+		}
+		if _, err := right.read(b); err != nil {
+			return false
+		}
+		for _, i := range columns {
+			if !bytes.Equal(a[left.ends[i]:left.ends[i+1]], b[right.ends[i]:right.ends[i+1]]) {
+				return false
+			}
+		}
+		return true
+	}
+}

@@ -1,0 +1,162 @@
+package schemas
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/linkedin/goavro/v2"
+)
+
+// Origin says where a run's rows came from. It is stored with the run, so that
+// the run's events have the same bytes whenever they are made.
+type Origin struct {
+	Version   string `json:"version"`
+	Connector string `json:"connector"`
+	Name      string `json:"name"`
+	DB        string `json:"db"`
+	Schema    string `json:"schema"`
+	Table     string `json:"table"`
+}
+
+// Run is what the state and every sink know of one run.
+type Run struct {
+	Number int64     `json:"run"`
+	ID     string    `json:"run_id"`
+	Batch  string    `json:"batch"`
+	Time   time.Time `json:"time"` // the change time, in UTC
+	Origin Origin    `json:"origin"`
+	Table  *Table    `json:"table"`
+	Counts
+	Rows     int64    `json:"rows"`     // in the snapshot
+	Checksum Checksum `json:"checksum"` // of the snapshot
+}
+
+// EventCodec makes and reads the Avro binary of events, without framing. It is
+// not safe for concurrent use.
+type EventCodec struct {
+	KeySchema, ValueSchema Schema
+
+	format Format
+	rows   *Codec
+	avro   *goavro.Codec // without logical types, which goavro would round or shift
+}
+
+// NewEventCodec returns the codec for t's events, once goavro has accepted both schemas.
+func NewEventCodec(t *Table, format Format) (*EventCodec, error) {
+	c := &EventCodec{KeySchema: t.KeySchema(), ValueSchema: t.ValueSchema(format), format: format, rows: NewCodec(t)}
+	for _, text := range []string{c.KeySchema.Text, c.ValueSchema.Text, c.ValueSchema.canonical} {
+		var err error
+		if c.avro, err = goavro.NewCodec(text); err != nil {
+			return nil, fmt.Errorf("the Avro schema is not valid: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// AppendKey appends the Key record of a row's Value.
+func (c *EventCodec) AppendKey(dst, value []byte) ([]byte, error) {
+	if _, err := c.rows.read(value); err != nil {
+		return nil, err
+	}
+	for _, i := range c.rows.table.Key {
+		dst = append(dst, value[c.rows.ends[i]:c.rows.ends[i+1]]...)
+	}
+	return dst, nil
+}
+
+// AppendValue appends the event for the seq'th change of a run.
+func (c *EventCodec) AppendValue(dst []byte, run *Run, seq int64, op Op, change Change) []byte {
+	millis := run.Time.UnixMilli()
+	if c.format == Flat {
+		dst = append(append(dst, change.Image()...), 2, byte(op))
+		dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, run.Number), seq), millis)
+		if op == Delete {
+			return append(dst, 1)
+		}
+		return append(dst, 0)
+	}
+	dst = appendImage(appendImage(dst, change.Before), change.After)
+	o := &run.Origin
+	dst = binary.AppendVarint(appendStrings(dst, o.Version, o.Connector, o.Name), millis)
+	dst = binary.AppendVarint(binary.AppendVarint(appendStrings(dst, o.DB, o.Schema, o.Table), run.Number), seq)
+	return binary.AppendVarint(append(dst, 2, byte(op)), millis)
+}
+
+func appendImage(dst, value []byte) []byte {
+	if len(value) == 0 {
+		return append(dst, 0)
+	}
+	return append(append(dst, 2), value...)
+}
+
+func appendStrings(dst []byte, texts ...string) []byte {
+	for _, s := range texts {
+		dst = append(binary.AppendVarint(dst, int64(len(s))), s...)
+	}
+	return dst
+}
+
+// ReadKey returns the cells of a Key record, each at its column's position.
+func (c *EventCodec) ReadKey(key []byte) ([]Value, error) {
+	for _, i := range c.rows.table.Key {
+		used := readAvro(key, c.rows.fields[i].Kind, &c.rows.cells[i])
+		if used < 0 {
+			return nil, errMalformed
+		}
+		c.rows.cells[i].Null, key = false, key[used:]
+	}
+	if len(key) > 0 {
+		return nil, errMalformed
+	}
+	return c.rows.cells, nil
+}
+
+// ReadChange takes an event's value apart, without copying. A flat update has no Before.
+func (c *EventCodec) ReadChange(event []byte) (op Op, change Change, err error) {
+	var v Value
+	if c.format == Flat {
+		n, err := c.rows.read(event)
+		if err != nil || readAvro(event[n:], String, &v) != 2 {
+			return 0, Change{}, errMalformed
+		}
+		if op, change.After = Op(v.Bytes[0]), event[:n]; op == Delete {
+			change.Before, change.After = change.After, nil
+		}
+		change.Key = c.rows.Key(c.rows.cells)
+		return op, change, nil
+	}
+	if change.Before, event, err = c.readImage(event); err == nil {
+		change.After, event, err = c.readImage(event)
+	}
+	if err != nil || len(change.Image()) == 0 {
+		return 0, Change{}, errMalformed
+	}
+	for _, f := range sourceFields {
+		kind := String
+		if f.primitive == "long" {
+			kind = Long
+		}
+		used := readAvro(event, kind, &v)
+		if used < 0 {
+			return 0, Change{}, errMalformed
+		}
+		event = event[used:]
+	}
+	if readAvro(event, String, &v) != 2 {
+		return 0, Change{}, errMalformed
+	}
+	change.Key = c.rows.Key(c.rows.cells)
+	return Op(v.Bytes[0]), change, nil
+}
+
+func (c *EventCodec) readImage(b []byte) (image, rest []byte, err error) {
+	if len(b) == 0 || b[0]&^2 != 0 {
+		return nil, nil, errMalformed
+	}
+	n := 0
+	if b[0] == 2 {
+		n, err = c.rows.read(b[1:])
+	}
+	return b[1 : 1+n], b[1+n:], err
+}

@@ -1,0 +1,134 @@
+package schemas
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const (
+	timeLayout      = "15:04:05.999999"
+	timestampLayout = "2006-01-02T15:04:05.999999"
+)
+
+func (k Kind) layout() string {
+	switch k {
+	case Date:
+		return time.DateOnly
+	case Time:
+		return timeLayout
+	case Timestamp:
+		return timestampLayout
+	}
+	return timestampLayout + "Z07:00"
+}
+
+// Time returns a Date, Time, Timestamp or TimestampTZ in UTC. A Time falls on 1970-01-01.
+func (t Type) Time(v *Value) time.Time {
+	if t.Kind == Date {
+		return time.Unix(v.Int*86_400, 0).UTC()
+	}
+	return time.UnixMicro(v.Int).UTC()
+}
+
+// Append appends the one text form of v, which is not NULL: ISO 8601 for dates
+// and times, plain notation for decimals, \x and hexadecimal digits for bytes.
+func (t Type) Append(dst []byte, v *Value) []byte {
+	switch t.Kind {
+	case Boolean:
+		return strconv.AppendBool(dst, v.Int != 0)
+	case Int, Long:
+		return strconv.AppendInt(dst, v.Int, 10)
+	case Float, Double:
+		if math.IsInf(v.Float, 1) {
+			return append(dst, "Infinity"...)
+		} else if math.IsInf(v.Float, -1) {
+			return append(dst, "-Infinity"...)
+		}
+		return strconv.AppendFloat(dst, v.Float, 'g', -1, t.Kind.floatBits())
+	case Bytes:
+		return hex.AppendEncode(append(dst, `\x`...), v.Bytes)
+	case Decimal:
+		return appendDecimal(dst, v, t.Scale)
+	case Date, Time, Timestamp, TimestampTZ:
+		return t.Time(v).AppendFormat(dst, t.Kind.layout())
+	}
+	return append(dst, v.Bytes...)
+}
+
+func (k Kind) floatBits() int {
+	if k == Float {
+		return 32
+	}
+	return 64
+}
+
+// Parse sets v from the text that Append writes. Decimals may also have a sign,
+// an exponent and surplus zeros. It never rounds a decimal or a time. A String
+// shares its bytes with text.
+func (t Type) Parse(v *Value, text []byte) (err error) {
+	v.Null = false
+	switch t.Kind {
+	case String:
+		v.Bytes = text
+	case Boolean:
+		var yes bool
+		yes, err = strconv.ParseBool(string(text))
+		if v.Int = 0; yes {
+			v.Int = 1
+		}
+	case Int, Long:
+		v.Int, err = strconv.ParseInt(string(text), 10, 64)
+	case Float, Double:
+		v.Float, err = strconv.ParseFloat(string(text), t.Kind.floatBits())
+	case Bytes:
+		v.buf, err = hex.AppendDecode(v.buf[:0], bytes.TrimPrefix(text, []byte(`\x`)))
+		v.Bytes = v.buf
+	case Decimal, Number:
+		return t.parseDecimal(v, text)
+	case UUID:
+		var id uuid.UUID
+		id, err = uuid.ParseBytes(text)
+		v.SetUUID(id)
+	default:
+		return t.parseTime(v, text)
+	}
+	if err != nil {
+		return t.syntaxError(text)
+	}
+	return t.check(v)
+}
+
+// SetUUID makes v the UUID with these bytes.
+func (v *Value) SetUUID(id [16]byte) {
+	v.buf = hex.AppendEncode(v.buf[:0], id[:4])
+	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
+		v.buf = hex.AppendEncode(append(v.buf, '-'), group)
+	}
+	v.Null, v.Bytes = false, v.buf
+}
+
+func (t Type) parseTime(v *Value, text []byte) error {
+	at, err := time.Parse(t.Kind.layout(), string(text))
+	if err != nil || at.Nanosecond()%1000 != 0 {
+		return t.syntaxError(text)
+	}
+	switch t.Kind {
+	case Date:
+		v.Int = at.Unix() / 86_400
+	case Time:
+		v.Int = at.AddDate(1970, 0, 0).UnixMicro()
+	default:
+		v.Int = at.UnixMicro()
+	}
+	return t.check(v)
+}
+
+func (t Type) syntaxError(text []byte) error {
+	return fmt.Errorf("%.60q is not a valid %s", text, t)
+}
