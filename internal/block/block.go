@@ -1,0 +1,101 @@
+// Package block stores a stream of changes in compressed, checksummed blocks.
+// It knows nothing of files, runs or what keys and values mean.
+//
+// A stream is any number of blocks, then an end mark, then nothing. A block is
+// a header of 20 bytes and a payload. Numbers in the header are little-endian:
+//
+//	offset  size
+//	0       3     "FDB"
+//	3       1     codec: 0 the end mark, 1 an S2 block, 2 a Zstandard frame
+//	4       4     length of the payload; 0 in the end mark
+//	8       4     length of the payload once decompressed; 0 in the end mark
+//	12      4     CRC-32C of the payload
+//	16      4     CRC-32C of bytes 0 to 15 of every header up to and with this one
+//
+// The last field chains the blocks, so none can be dropped, repeated or moved.
+//
+// A decompressed payload is one or more whole records. A record is four
+// unsigned varints and three byte strings:
+//
+//	how many leading bytes the key shares with the block's previous key
+//	the lengths of the rest of the key, of Before and of After
+//	the rest of the key, Before, After
+package block
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"sync"
+)
+
+// MaxRecord is the most bytes that a change's key and images may have together.
+const MaxRecord = 256 << 20
+
+// Footprint is the size of the buffers of one open Reader or Writer, unless a
+// single record is larger than a block.
+const Footprint = blockSize + storedSize
+
+// ErrDamaged is wrapped by every error about bytes that no Writer wrote.
+var ErrDamaged = errors.New("damaged data")
+
+const (
+	magic          = "FDB"
+	headerSize     = 20
+	blockSize      = 64 << 10
+	storedSize     = blockSize + 1<<10 // with a header, even if nothing compresses
+	recordOverhead = 4 * binary.MaxVarintLen32
+	maxRaw         = MaxRecord + recordOverhead
+	maxStored      = maxRaw + maxRaw/128
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+type header struct {
+	codec            Compression
+	stored, raw, sum uint32
+}
+
+// put writes the header to b and returns the chain's next value.
+func (h header) put(b []byte, chain uint32) uint32 {
+	copy(b, magic)
+	b[3] = byte(h.codec)
+	binary.LittleEndian.PutUint32(b[4:], h.stored)
+	binary.LittleEndian.PutUint32(b[8:], h.raw)
+	binary.LittleEndian.PutUint32(b[12:], h.sum)
+	chain = crc32.Update(chain, castagnoli, b[:16])
+	binary.LittleEndian.PutUint32(b[16:], chain)
+	return chain
+}
+
+// parseHeader is the reverse of put.
+func parseHeader(b []byte, chain uint32) (h header, next uint32, ok bool) {
+	next = crc32.Update(chain, castagnoli, b[:16])
+	h = header{
+		codec:  Compression(b[3]),
+		stored: binary.LittleEndian.Uint32(b[4:]),
+		raw:    binary.LittleEndian.Uint32(b[8:]),
+		sum:    binary.LittleEndian.Uint32(b[12:]),
+	}
+	return h, next, string(b[:3]) == magic && next == binary.LittleEndian.Uint32(b[16:])
+}
+
+// buffers holds one block in both forms.
+type buffers struct{ raw, stored []byte }
+
+var pool = sync.Pool{New: func() any {
+	return &buffers{raw: make([]byte, 0, blockSize), stored: make([]byte, 0, storedSize)}
+}}
+
+func newBuffers() *buffers {
+	b, _ := pool.Get().(*buffers)
+	b.raw = b.raw[:0]
+	return b
+}
+
+// release leaves buffers that grew for a huge record to the collector.
+func (b *buffers) release() {
+	if b != nil && cap(b.raw)+cap(b.stored) <= Footprint {
+		pool.Put(b)
+	}
+}

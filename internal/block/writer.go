@@ -1,0 +1,107 @@
+package block
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Writer writes one stream, with one Write a block. Keys may come in any order,
+// but ascending ones take less room.
+type Writer struct {
+	w     io.Writer
+	codec Compression
+	buf   *buffers // nil once closed
+	key   []byte   // the block's previous key
+	size  int64
+	chain uint32
+	err   error
+}
+
+// NewWriter starts a stream on w. It cannot be read back until Close succeeds.
+func NewWriter(w io.Writer, c Compression) *Writer {
+	return &Writer{w: w, codec: c, buf: newBuffers()}
+}
+
+// Add appends a copy of c. After an error, every call fails, Close too.
+func (w *Writer) Add(c schemas.Change) error {
+	if w.err != nil {
+		return w.err
+	}
+	if w.buf == nil {
+		return fs.ErrClosed
+	}
+	size := len(c.Key) + len(c.Before) + len(c.After)
+	if size > MaxRecord {
+		w.err = fmt.Errorf("a row or change of %d bytes is over the limit of %d MiB; exclude its largest column", size, MaxRecord>>20)
+		return w.err
+	}
+	if len(w.buf.raw)+size+recordOverhead > blockSize {
+		if w.err = w.flush(); w.err != nil {
+			return w.err
+		}
+	}
+	shared := 0
+	for limit := min(len(w.key), len(c.Key)); shared < limit && w.key[shared] == c.Key[shared]; {
+		shared++
+	}
+	rest := c.Key[shared:]
+	w.key = append(w.key[:shared], rest...)
+
+	raw := binary.AppendUvarint(w.buf.raw, uint64(shared))
+	raw = binary.AppendUvarint(raw, uint64(len(rest)))
+	raw = binary.AppendUvarint(raw, uint64(len(c.Before)))
+	raw = binary.AppendUvarint(raw, uint64(len(c.After)))
+	w.buf.raw = append(append(append(raw, rest...), c.Before...), c.After...)
+	w.size += int64(size)
+	return nil
+}
+
+// Size returns the bytes of all keys and images added so far.
+func (w *Writer) Size() int64 { return w.size }
+
+// Close writes the last block and the end mark. It does not close the io.Writer.
+func (w *Writer) Close() error {
+	if w.buf == nil {
+		return w.err
+	}
+	if w.err == nil {
+		w.err = w.flush()
+	}
+	if w.err == nil {
+		w.err = w.write(header{codec: endMark}, w.buf.stored[:headerSize])
+	}
+	w.buf.release()
+	w.buf = nil
+	return w.err
+}
+
+func (w *Writer) flush() error {
+	raw := w.buf.raw
+	if len(raw) == 0 {
+		return nil
+	}
+	block, err := w.codec.compress(w.buf.stored[:headerSize], raw)
+	if err != nil {
+		return err
+	}
+	w.buf.raw, w.buf.stored, w.key = raw[:0], block, w.key[:0]
+	payload := block[headerSize:]
+	return w.write(header{
+		codec:  w.codec,
+		stored: uint32(len(payload)),
+		raw:    uint32(len(raw)),
+		sum:    crc32.Checksum(payload, castagnoli),
+	}, block)
+}
+
+// write puts h into the room left for it at the start of block, and sends both.
+func (w *Writer) write(h header, block []byte) error {
+	w.chain = h.put(block, w.chain)
+	_, err := w.w.Write(block)
+	return err
+}
