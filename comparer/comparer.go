@@ -1,0 +1,41 @@
+// Package comparer sorts rows within a memory budget and merges two sorted
+// streams into changes. It knows no database or broker, and nothing of what
+// keys and values mean: order is the order of the keys' bytes.
+//
+// Every stream made here owns its inputs and closes them. Once it has failed,
+// it repeats the error, so a failure is never taken for the end.
+package comparer
+
+import (
+	"context"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// poller looks at a context at the first row, and then after every 1,024 small
+// rows or 256 KiB.
+type poller struct{ credit int }
+
+func (p *poller) poll(ctx context.Context, row schemas.Row) error {
+	if p.credit -= 256 + len(row.Key) + len(row.Value); p.credit > 0 {
+		return nil
+	}
+	p.credit = 256 << 10
+	return ctx.Err()
+}
+
+// sharedPrefix returns how many leading bytes a and b have in common.
+func sharedPrefix(a, b []byte) int {
+	n, limit := 0, min(len(a), len(b))
+	for ; n+8 <= limit; n += 8 {
+		if x := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); x != 0 {
+			return n + bits.TrailingZeros64(x)/8
+		}
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}

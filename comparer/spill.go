@@ -1,0 +1,125 @@
+package comparer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/fulldelta/fulldelta/internal/block"
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// tempFile holds spills one after another, so that the number of open files
+// does not grow with the table. It closes with its last user.
+type tempFile struct {
+	file  *os.File
+	dir   string
+	size  int64
+	users int
+}
+
+func (f *tempFile) Write(b []byte) (int, error) {
+	n, err := f.file.Write(b)
+	f.size += int64(n)
+	if err != nil {
+		err = fmt.Errorf(`writing the sort's temporary file: %w; free space in %q or set "temp_dir" to a larger disk`, err, f.dir)
+	}
+	return n, err
+}
+
+func (f *tempFile) release() {
+	if f.users--; f.users == 0 {
+		_ = f.file.Close() // nothing in it is needed any more
+	}
+}
+
+// spill is a cursor over one block stream of sorted rows in a temporary file.
+type spill struct {
+	file       *tempFile // nil once closed
+	start, end int64
+	largest    int // the size of the largest row
+	reader     *block.Reader
+}
+
+// memory is what reading takes. A row that outgrows a block is held both
+// compressed and plain.
+func (s *spill) memory() int64 { return max(block.Footprint, 2*int64(s.largest)) }
+
+func (s *spill) next() (schemas.Row, bool, error) {
+	if s.reader == nil {
+		s.reader = block.NewReader(io.NewSectionReader(s.file.file, s.start, s.end-s.start))
+	}
+	c, ok, err := s.reader.Next()
+	if err != nil {
+		err = fmt.Errorf(`reading the sort's temporary file: %w; check the disk of %q or set another "temp_dir"`, err, s.file.dir)
+	}
+	return schemas.Row{Key: c.Key, Value: c.After}, ok, err
+}
+
+func (s *spill) close() {
+	if s.reader != nil {
+		s.reader.Close()
+	}
+	if s.file != nil {
+		s.file.release()
+	}
+	*s = spill{}
+}
+
+// spiller writes spills to one file, which it creates for the first row.
+type spiller struct {
+	dir    string
+	file   *tempFile
+	spills []*spill
+	writer *block.Writer // of the last spill, until it is sealed
+}
+
+// add appends row to the open spill, or starts one.
+func (s *spiller) add(row schemas.Row) error {
+	if s.writer == nil {
+		if err := s.open(); err != nil {
+			return err
+		}
+	}
+	last := s.spills[len(s.spills)-1]
+	last.largest = max(last.largest, len(row.Key)+len(row.Value))
+	return s.writer.Add(schemas.Change{Key: row.Key, After: row.Value})
+}
+
+func (s *spiller) open() error {
+	if s.file == nil {
+		dir := cmp.Or(s.dir, os.TempDir())
+		file, err := createTemp(dir)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			err = fault.Config("%w", err)
+		}
+		if err != nil {
+			return fmt.Errorf(`creating the sort's temporary file: %w; set "temp_dir" to a writable directory with free space`, err)
+		}
+		s.file = &tempFile{file: file, dir: dir}
+	}
+	s.file.users++
+	s.spills = append(s.spills, &spill{file: s.file, start: s.file.size})
+	s.writer = block.NewWriter(s.file, block.Fast)
+	return nil
+}
+
+// seal ends the open spill, if there is one, and so makes it readable.
+func (s *spiller) seal() error {
+	if s.writer == nil {
+		return nil
+	}
+	err := s.writer.Close()
+	s.writer, s.spills[len(s.spills)-1].end = nil, s.file.size
+	return err
+}
+
+func closeAll(spills []*spill) {
+	for _, s := range spills {
+		s.close()
+	}
+}
