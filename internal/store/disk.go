@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+type disk struct{ dir string }
+
+// NewDisk returns the Store in a folder, which the first Put creates.
+func NewDisk(dir string) Store { return disk{dir} }
+
+func (d disk) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	file, err := d.locate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, withRemedy(err)
+	}
+	return f, nil
+}
+
+func (d disk) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	file, err := d.locate(ctx, name)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(file)
+	if err := makeDir(dir); err != nil {
+		return withRemedy(err)
+	}
+	temp, err := os.CreateTemp(dir, filepath.Base(file)+TempMark)
+	if err != nil {
+		return withRemedy(err)
+	}
+	err = fill(temp, write)
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = link(temp.Name(), file)
+	}
+	_ = os.Remove(temp.Name()) // List shows one that stays
+	if err != nil {
+		return err
+	}
+	return withRemedy(syncDir(dir))
+}
+
+func (d disk) List(ctx context.Context, prefix string) ([]string, error) {
+	var names []string
+	if err := d.walk(ctx, path.Dir(prefix+"x"), prefix, &names); err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// walk follows links to folders, since a table that seemed empty behind one
+// would be loaded again.
+func (d disk) walk(ctx context.Context, folder, prefix string, names *[]string) error {
+	dir, err := d.locate(ctx, folder)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return brokenLink(dir)
+	}
+	if err != nil {
+		return withRemedy(err)
+	}
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		if !strings.HasPrefix(name, prefix) {
+			continue
+		}
+		isDir := entry.IsDir()
+		if entry.Type() == fs.ModeSymlink {
+			info, err := os.Stat(filepath.Join(dir, entry.Name()))
+			isDir = err != nil || info.IsDir()
+		}
+		if !isDir {
+			*names = append(*names, name)
+		} else if err := d.walk(ctx, name, prefix, names); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d disk) Delete(ctx context.Context, name string) error {
+	file, err := d.locate(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
+		return withRemedy(err)
+	}
+	return nil
+}
+
+func (d disk) locate(ctx context.Context, name string) (string, error) {
+	local, err := filepath.Localize(name)
+	if err != nil {
+		return "", fault.Config("%q cannot be a file name inside %s; choose a plainer name", name, d.dir)
+	}
+	return filepath.Join(d.dir, local), ctx.Err()
+}
+
+// brokenLink tells a folder that was never made from one whose volume is gone.
+func brokenLink(dir string) error {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); err != nil {
+			continue
+		}
+		if _, err := os.Stat(dir); err != nil {
+			return fault.Damaged("%s is a link to nothing; mount or restore what it points to", dir)
+		}
+		break
+	}
+	return nil
+}
+
+func fill(f *os.File, write func(io.Writer) error) error {
+	err := write(advisedWriter{f})
+	if err == nil {
+		err = withRemedy(f.Sync())
+	}
+	if closeErr := f.Close(); err == nil {
+		err = withRemedy(closeErr)
+	}
+	return err
+}
+
+// link gives a file its name. Unlike a rename, it fails if the name is taken.
+func link(temp, file string) error {
+	err := os.Link(temp, file)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+		return fmt.Errorf(`%w; point "state" at a file system that has hard links`, err)
+	}
+	return withRemedy(err)
+}
+
+// makeDir is os.MkdirAll that also makes each new folder durable.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := makeDir(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot sync a folder
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+type advisedWriter struct{ w io.Writer }
+
+func (a advisedWriter) Write(b []byte) (int, error) {
+	n, err := a.w.Write(b)
+	return n, withRemedy(err)
+}
+
+func withRemedy(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf(`%w; free some space, or lower "keep_runs" or "keep_snapshots" and run "producer prune"`, err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf(`%w; let this user read and write the folder, or point "state" at another`, err)
+	case errors.Is(err, syscall.ENOTDIR):
+		return fault.Config(`%w; point "state" at a folder`, err)
+	}
+	return err
+}

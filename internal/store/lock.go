@@ -1,0 +1,26 @@
+package store
+
+import (
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+// Lock takes a folder, creating it if need be, until unlock or the end of the
+// process. It only saves wasted work: Put decides between concurrent runs.
+func Lock(dir string) (unlock func(), err error) {
+	if err := makeDir(dir); err != nil {
+		return nil, withRemedy(err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"), flock.SetPermissions(0o600))
+	held, err := lock.TryLock()
+	if err != nil {
+		return nil, withRemedy(err)
+	}
+	if !held {
+		return nil, fault.Busy("another run holds %s; try again when it has ended", dir)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}

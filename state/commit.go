@@ -1,0 +1,121 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Commit builds the new snapshot and stores the run, which becomes Latest. It
+// fills in m's ID, Parent, Counts, Rows, Checksum and Stored. A Number of 0 means
+// the next one, and an empty Base FromParent. If another run was committed on the
+// same parent first, the error says that the table is busy.
+func (d *Draft) Commit(ctx context.Context, m Manifest) (*Manifest, error) {
+	if d.err != nil {
+		return nil, d.err
+	}
+	d.err = errFinished
+	m.ID, m.Number, m.Base = d.id, cmp.Or(m.Number, d.slot), cmp.Or(m.Base, FromParent)
+	m.Parent, m.layout = "", layout{Slot: d.slot, Ordinal: 1}
+	if d.parent != nil {
+		m.Parent, m.layout.Ordinal = d.parent.ID, d.parent.layout.Ordinal+1
+	}
+	if err := d.check(&m); err != nil {
+		return nil, fmt.Errorf("storing run %d: %w", m.Number, err)
+	}
+	if err := d.build(ctx, &m); err != nil {
+		return nil, err
+	}
+	m.Stored = time.Now().UTC()
+	if err := d.publish(ctx, &m); err != nil {
+		return nil, err
+	}
+	h := d.history
+	// The head only makes the loss of this manifest show. Prune writes it if this fails.
+	_ = h.mark(ctx, headName(d.slot))
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.seen.nextSlot() == d.slot {
+		h.seen.slots, h.seen.latest = append(slices.Clip(h.seen.slots), d.slot), &m
+	}
+	return &m, nil
+}
+
+// check refuses a manifest that would misdescribe the rows.
+func (d *Draft) check(m *Manifest) error {
+	if err := m.validate(); err != nil {
+		return err
+	}
+	parent := cmp.Or(d.parent, &Manifest{Run: schemas.Run{Table: m.Table}})
+	sameSchema := parent.Table.Equal(m.Table)
+	switch {
+	case m.Number < d.slot || m.Number > maxNumber:
+		return fmt.Errorf("its number must be from %d to %d", d.slot, int64(maxNumber))
+	case !sameSchema && !d.rebased && parent.Rows > 0:
+		return errors.New("the schema changed, but the last run's rows were not converted")
+	case m.Base == FromParent && (d.baseRows != parent.Rows || sameSchema && d.baseSum != parent.Checksum):
+		return fmt.Errorf("its base is %q, but it was compared with other rows", m.Base)
+	}
+	return nil
+}
+
+// build stores the rest of the log and the new snapshot, and describes them in m.
+func (d *Draft) build(ctx context.Context, m *Manifest) (err error) {
+	m.Counts, m.Rows, m.Checksum, m.layout.Snapshot = schemas.Counts{}, d.baseRows, d.baseSum, d.base
+	if d.log == nil {
+		return nil
+	}
+	if err := d.log.finish(ctx); err != nil {
+		return err
+	}
+	m.Counts, m.Checksum, m.layout.Log = d.log.counts, d.log.sum, d.log.parts
+	m.Rows += m.Inserts - m.Deletes
+	if len(d.base) == 0 {
+		m.layout.Snapshot = m.layout.Log
+		return nil
+	}
+	m.layout.Snapshot, err = d.rewrite(ctx, m.layout.Log)
+	return err
+}
+
+// publish creates the manifest, which is the commit.
+func (d *Draft) publish(ctx context.Context, m *Manifest) error {
+	data, err := m.encode()
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return fmt.Errorf("storing run %d: %w", m.Number, err)
+	}
+	written := d.written
+	d.written = nil // the manifest may exist from here on
+	name := d.history.prefix + manifestName(d.slot)
+	putErr := d.history.store.Put(ctx, name, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+	if putErr == nil {
+		return nil
+	}
+
+	// Even a taken name may be our own doing: a store may retry a Put whose reply was lost.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+	defer cancel()
+	stored, err := d.history.readFile(ctx, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // a request under way can still arrive, so the parts stay
+		return fmt.Errorf("storing run %d: %w", m.Number, putErr)
+	case err != nil:
+		return fmt.Errorf("storing run %d: %w; if it was stored after all, the next run will find it", m.Number, putErr)
+	case !bytes.Equal(stored, data):
+		d.written = written
+		return d.lost()
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// graceTime bounds what is still done for a context that has ended.
+const graceTime = 5 * time.Second
+
+var errFinished = errors.New("writing state: the run was already committed or aborted")
+
+// Draft is a run being captured. Nothing of it counts until Commit, and it has
+// to end with Commit or Abort. After an error it can only be aborted. It is not
+// safe for concurrent use, but the streams from Base are independent of it.
+type Draft struct {
+	history *History
+	id      string
+	slot    int64
+	parent  *Manifest
+	err     error
+
+	base     []part
+	baseRows int64
+	baseSum  schemas.Checksum
+	rebased  bool
+
+	log   *writer // nil until the first change
+	edits edits
+
+	mu      sync.Mutex
+	written []string // the parts for Abort to delete
+}
+
+// Begin starts the run that follows Latest. id is its UUID.
+func (h *History) Begin(id string) *Draft {
+	v := h.view()
+	d := &Draft{history: h, id: id, slot: v.nextSlot(), parent: v.latest}
+	if p := d.parent; p != nil {
+		d.base, d.baseRows, d.baseSum = p.layout.Snapshot, p.Rows, p.Checksum
+	}
+	if !runIDs.MatchString(id) {
+		d.err = fmt.Errorf("writing state: the run id %q is not a UUID", id)
+	}
+	return d
+}
+
+// Rebase replaces the base by rows, which are in key order, and closes them.
+// It comes before the first Add.
+func (d *Draft) Rebase(ctx context.Context, rows schemas.Stream[schemas.Row]) error {
+	if d.err == nil && d.log != nil {
+		d.err = errors.New("writing state: the base cannot be replaced after the first change")
+	}
+	if d.err != nil {
+		return errors.Join(d.err, rows.Close())
+	}
+	w := d.newWriter(ctx, schemas.Checksum{})
+	defer w.stop()
+	d.err = schemas.Each(ctx, rows, func(row schemas.Row) error {
+		return w.add(ctx, schemas.Change{Key: row.Key, After: row.Value})
+	})
+	if d.err == nil {
+		d.err = w.finish(ctx)
+	}
+	if d.err == nil {
+		d.base, d.baseRows, d.baseSum, d.rebased = w.parts, w.counts.Inserts, w.sum, true
+	}
+	return d.err
+}
+
+// Base returns the rows to compare with, in key order: the last run's snapshot,
+// or what Rebase was given. A first run has none.
+func (d *Draft) Base(ctx context.Context) (schemas.Stream[schemas.Row], error) {
+	if d.err != nil {
+		return nil, d.err
+	}
+	return rowStream{d.history.readAhead(ctx, d.base, d.overtaken)}, nil
+}
+
+// BaseRows returns how many rows Base yields.
+func (d *Draft) BaseRows() int64 { return d.baseRows }
+
+// Add appends a copy of c to the change log. Keys must ascend, and c.Before must
+// be the base's row for that key.
+func (d *Draft) Add(ctx context.Context, c schemas.Change) error {
+	if d.err != nil {
+		return d.err
+	}
+	if d.log == nil {
+		d.log, d.edits = d.newWriter(ctx, d.baseSum), newEdits(d.base)
+	}
+	if len(d.base) > 0 {
+		d.edits.note(c)
+	} else if c.Op() != schemas.Insert {
+		d.err = errMismatch
+		return d.err
+	}
+	d.err = d.log.add(ctx, c)
+	return d.err
+}
+
+// Abort deletes what the draft wrote, even if ctx has ended; Prune gets what it
+// cannot. It deletes nothing once Commit has, or may have, stored the run.
+func (d *Draft) Abort(ctx context.Context) {
+	d.err = errFinished
+	if d.log != nil {
+		d.log.stop()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+	defer cancel()
+	for _, name := range d.written {
+		_ = d.history.store.Delete(ctx, d.history.prefix+name)
+	}
+	d.written = nil
+}
+
+// overtaken reports whether another run has taken the draft's slot.
+func (d *Draft) overtaken(now view) bool { return now.nextSlot() > d.slot }
+
+func (d *Draft) lost() error {
+	return fault.Busy("another run stored %s first, so this one stored nothing; try again", d.history.prefix+manifestName(d.slot))
+}

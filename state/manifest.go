@@ -1,0 +1,113 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+const format = 1
+
+// Base says what a run's rows were compared with.
+type Base string
+
+// The bases.
+const (
+	FromParent Base = "parent"    // the last run's snapshot, or nothing in a first run
+	FromTable  Base = "table"     // a comparison table
+	Baseline   Base = "baseline"  // nothing: the rows were stored without events
+	Recovered  Base = "recovered" // nothing: the rows were read back from a topic
+)
+
+// Manifest describes one stored run. One that a History returns must not be changed.
+type Manifest struct {
+	schemas.Run
+	Parent  string                     `json:"parent"` // the last run's ID; empty in a first run
+	Base    Base                       `json:"base"`
+	Source  string                     `json:"source"` // fingerprint of the source definition
+	Stored  time.Time                  `json:"stored"`
+	Partial bool                       `json:"partial"`          // the events so far do not add up to the whole table
+	Limits  map[string]json.RawMessage `json:"limits,omitempty"` // what each sink last allowed; opaque here
+
+	layout layout
+}
+
+// layout is a run's place in the history, and where its rows are.
+type layout struct {
+	Slot     int64  `json:"slot"`    // the parent's number plus one
+	Ordinal  int    `json:"ordinal"` // how many manifests there are, up to and with this one
+	Snapshot []part `json:"snapshot"`
+	Log      []part `json:"log"`
+}
+
+type manifestFile struct {
+	Format int `json:"format"`
+	*Manifest
+	layout
+}
+
+// seal is a manifest's first line. It is the same in every format, so that a
+// newer manifest can be told from a damaged one.
+func seal(rest []byte) []byte { return fmt.Appendf(nil, "{\"xxh3\":\"%016x\",\n", xxh3.Hash(rest)) }
+
+func (m *Manifest) encode() ([]byte, error) {
+	object, err := json.Marshal(manifestFile{format, m, m.layout})
+	if err != nil {
+		return nil, err
+	}
+	rest := slices.Concat(object[1:], []byte("\n"))
+	return append(seal(rest), rest...), nil
+}
+
+func decodeManifest(name string, data []byte) (*Manifest, error) {
+	var version struct{ Format int }
+	newer := json.Unmarshal(data, &version) == nil && version.Format > format
+	_, rest, _ := bytes.Cut(data, []byte("\n"))
+	switch sealed := bytes.HasPrefix(data, seal(rest)); {
+	case newer && sealed:
+		return nil, fault.Config("state file %s has format %d, and this version reads format %d; upgrade producer", name, version.Format, format)
+	case newer:
+		return nil, damaged(name, "fails its checksum and claims the newer format %d", version.Format)
+	case !sealed:
+		return nil, damaged(name, "fails its checksum")
+	}
+	file := manifestFile{Manifest: new(Manifest)}
+	err := json.Unmarshal(data, &file)
+	if err == nil {
+		err = file.validate()
+	}
+	if err != nil {
+		return nil, damaged(name, "is not a valid manifest: %v", err)
+	}
+	file.Manifest.layout = file.layout
+	return file.Manifest, nil
+}
+
+func (m *Manifest) validate() error {
+	if !slices.Contains([]Base{FromParent, FromTable, Baseline, Recovered}, m.Base) {
+		return fmt.Errorf("unknown base %q", m.Base)
+	}
+	if m.Table == nil {
+		return errors.New("no table schema")
+	}
+	return m.Table.Validate()
+}
+
+// undoes reports whether m's log leads back from m's snapshot to its parent's.
+func (m *Manifest) undoes(parent *Manifest) bool {
+	lossy := func(d schemas.Difference) bool { return !d.Compatible() }
+	return m.Base == FromParent && !slices.ContainsFunc(parent.Table.Differences(m.Table), lossy)
+}
+
+func damaged(name, how string, args ...any) error {
+	return fault.Damaged(`state file %s %s; restore the table's state from a backup, or move its folder away `+
+		`and run "producer recover TABLE" or "producer run --baseline TABLE"`, name, fmt.Sprintf(how, args...))
+}

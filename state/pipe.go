@@ -1,0 +1,104 @@
+package state
+
+import (
+	"context"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+const (
+	batchSize   = 128 << 10
+	pipeBatches = 4
+)
+
+// batch is the bytes of some changes, and three lengths for each.
+type batch struct {
+	data    []byte
+	lengths []int
+}
+
+// pipe carries changes to another goroutine in a fixed number of batches.
+type pipe struct{ full, free chan batch }
+
+type sender struct {
+	pipe
+	batch
+	gone <-chan struct{} // closed once nobody receives
+}
+
+type receiver struct {
+	pipe
+	held, rest batch
+}
+
+func newPipe(gone <-chan struct{}) (*sender, *receiver) {
+	p := pipe{make(chan batch, pipeBatches), make(chan batch, pipeBatches)}
+	for range pipeBatches - 2 { // each end holds one more
+		p.free <- batch{}
+	}
+	return &sender{pipe: p, gone: gone}, &receiver{pipe: p}
+}
+
+// send copies c. It reports false if ctx ended or the receiver is gone.
+func (s *sender) send(ctx context.Context, c schemas.Change) bool {
+	s.data = append(append(append(s.data, c.Key...), c.Before...), c.After...)
+	s.lengths = append(s.lengths, len(c.Key), len(c.Before), len(c.After))
+	if len(s.data)+8*len(s.lengths) < batchSize {
+		return true
+	}
+	s.full <- s.batch
+	s.batch = batch{}
+	select {
+	case s.batch = <-s.free:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+	case <-s.gone:
+	}
+	return false
+}
+
+// close sends what is left, and the end.
+func (s *sender) close() {
+	if len(s.lengths) > 0 {
+		s.full <- s.batch
+	}
+	close(s.full)
+}
+
+// receive returns the next change, valid until the next call.
+func (r *receiver) receive(ctx context.Context) (c schemas.Change, ok bool, err error) {
+	if len(r.rest.lengths) == 0 {
+		if ok, err := r.refill(ctx); !ok {
+			return c, false, err
+		}
+	}
+	data, lengths := r.rest.data, r.rest.lengths
+	before := lengths[0]
+	after := before + lengths[1]
+	end := after + lengths[2]
+	r.rest = batch{data[end:], lengths[3:]}
+	c.Key = data[:before:before]
+	if after > before {
+		c.Before = data[before:after:after]
+	}
+	if end > after {
+		c.After = data[after:end:end]
+	}
+	return c, true, nil
+}
+
+func (r *receiver) refill(ctx context.Context) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	select {
+	case next, ok := <-r.full:
+		if ok {
+			r.free <- batch{r.held.data[:0], r.held.lengths[:0]}
+			r.held, r.rest = next, next
+		}
+		return ok, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}

@@ -1,0 +1,171 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/store"
+)
+
+// Retention says what Prune keeps beside all manifests. The newest run always stays whole.
+type Retention struct {
+	Runs       int   // how many change logs
+	Snapshots  int   // how many snapshots
+	NeededFrom int64 // also the logs from this run on, and the means to rebuild its snapshot; 0 for none
+}
+
+// watermark records what may have been pruned, by run number.
+type watermark struct {
+	logs, snapshots int64 // the first that are kept
+	pinned          int64 // one older snapshot that is kept, or 0
+}
+
+func parseWatermark(name string) (watermark, bool) {
+	n := numbersIn(watermarkNames, name)
+	if n == nil {
+		return watermark{}, false
+	}
+	return watermark{n[0], n[1], n[2]}, true
+}
+
+func (w watermark) name() string {
+	return fmt.Sprintf("%s%010d-%010d-%010d", prunedDir, w.logs, w.snapshots, w.pinned)
+}
+
+func (w watermark) keepsLog(run int64) bool { return run >= w.logs }
+
+func (w watermark) keepsSnapshot(run int64) bool { return run >= w.snapshots || run == w.pinned }
+
+// and keeps only what both keep.
+func (w watermark) and(other watermark) watermark {
+	both := watermark{logs: max(w.logs, other.logs), snapshots: max(w.snapshots, other.snapshots)}
+	for _, run := range []int64{w.pinned, other.pinned} {
+		if run != 0 && w.keepsSnapshot(run) && other.keepsSnapshot(run) {
+			both.pinned = run
+		}
+	}
+	return both
+}
+
+// Prune deletes the parts that r does not keep, and what was left by runs that can
+// no longer commit. It returns how many parts it deleted. It needs no lock: a run
+// that can still commit uses only the newest snapshot and parts in a free slot.
+func (h *History) Prune(ctx context.Context, r Retention) (removed int, err error) {
+	v, err := h.look(ctx)
+	if err != nil || v.latest == nil {
+		return 0, err
+	}
+	if v.pruned, err = h.watermarkFor(ctx, v, r); err != nil {
+		return 0, err
+	}
+	kept, err := h.keptParts(ctx, v)
+	if err != nil {
+		return 0, err
+	}
+	names, err := h.list(ctx) // again: the first listing may have missed parts of the newest run
+	if err != nil {
+		return 0, err
+	}
+	// With the newest snapshot damaged, the older ones are all that is left.
+	for _, p := range v.latest.layout.Snapshot {
+		if !listed(names, p.Name) {
+			return 0, h.missing(ctx, p.Name, func(now view) bool { return !now.pruned.keepsSnapshot(v.latest.Number) })
+		}
+	}
+	if head := headName(v.latest.layout.Slot); !listed(names, head) {
+		err = h.mark(ctx, head)
+	}
+	if err == nil && v.pruned != (watermark{}) && !listed(names, v.pruned.name()) {
+		err = h.mark(ctx, v.pruned.name())
+	}
+	if err != nil {
+		return 0, fmt.Errorf("pruning state: %w", err)
+	}
+	h.adopt(v)
+	for _, name := range names {
+		if !v.obsolete(name, kept) {
+			continue
+		}
+		if err := h.store.Delete(ctx, h.prefix+name); err != nil {
+			return removed, fmt.Errorf("pruning state: %w", err)
+		}
+		if strings.HasPrefix(name, partsDir) {
+			removed++
+		}
+	}
+	return removed, nil
+}
+
+// adopt takes over a watermark, but leaves Latest as it is.
+func (h *History) adopt(v view) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.seen.pruned = h.seen.pruned.and(v.pruned)
+}
+
+func listed(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
+}
+
+func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (watermark, error) {
+	oldest := func(keep int) int64 {
+		if i := len(v.slots) - max(keep, 1); i > 0 {
+			return v.number(i)
+		}
+		return 0
+	}
+	w := watermark{logs: oldest(r.Runs), snapshots: oldest(r.Snapshots)}
+	if r.NeededFrom <= 0 {
+		return v.pruned.and(w), nil
+	}
+	w.logs = min(w.logs, r.NeededFrom)
+	// Logs cannot be undone past a run of another base, so the snapshot before it has to stay.
+	err := h.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
+		if parent != nil && !m.undoes(parent) {
+			w.pinned = parent.Number
+		}
+		return w.pinned == 0 && m.Number < w.snapshots, nil
+	})
+	return v.pruned.and(w), err
+}
+
+func (h *History) keptParts(ctx context.Context, v view) (map[string]bool, error) {
+	kept := map[string]bool{}
+	for i := range v.slots {
+		log, snapshot := v.pruned.keepsLog(v.number(i)), v.pruned.keepsSnapshot(v.number(i))
+		if !log && !snapshot {
+			continue
+		}
+		m, err := h.manifest(ctx, v, i)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range m.layout.Log {
+			kept[p.Name] = kept[p.Name] || log
+		}
+		for _, p := range m.layout.Snapshot {
+			kept[p.Name] = kept[p.Name] || snapshot
+		}
+	}
+	return kept, nil
+}
+
+// obsolete reports whether neither a retained run nor one under way needs a file.
+func (v view) obsolete(name string, kept map[string]bool) bool {
+	name, _, unfinished := strings.Cut(name, store.TempMark)
+	newest := v.latest.layout.Slot
+	if n := numbersIn(partNames, name); n != nil {
+		return n[0] <= newest && (unfinished || !kept[name])
+	}
+	if n := numbersIn(manifestNames, name); n != nil {
+		return n[0] <= newest && unfinished
+	}
+	if n := numbersIn(headNames, name); n != nil {
+		return n[0] < newest
+	}
+	w, ok := parseWatermark(name)
+	return ok && w != v.pruned && w.and(v.pruned) == v.pruned
+}

@@ -1,0 +1,187 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// maxRewriters bounds a table's buffers: each has three blocks open.
+const maxRewriters = 4
+
+var errMismatch = errors.New("writing state: a change does not match the row it was compared with")
+
+// edits follows the log to learn which parts of the base it touches. A key
+// belongs to the first part that does not end before it, or else to the last.
+type edits struct {
+	base    []part
+	touched []bool
+	sizes   []int64 // raw, with the changes applied
+	at      int
+}
+
+func newEdits(base []part) edits {
+	e := edits{base: base, touched: make([]bool, len(base)), sizes: make([]int64, len(base))}
+	for i, p := range base {
+		e.sizes[i] = p.Raw
+	}
+	return e
+}
+
+func (e *edits) note(c schemas.Change) {
+	for e.at < len(e.base)-1 && bytes.Compare(c.Key, e.base[e.at].Last) > 0 {
+		e.at++
+	}
+	e.touched[e.at] = true
+	if len(c.Before) > 0 {
+		e.sizes[e.at] -= int64(len(c.Key) + len(c.Before))
+	}
+	if len(c.After) > 0 {
+		e.sizes[e.at] += int64(len(c.Key) + len(c.After))
+	}
+}
+
+// stretch is the parts base[from:to], which are rewritten as one.
+type stretch struct {
+	from, to int
+	size     int64
+}
+
+// stretches covers the touched parts. One that has become small takes in the
+// parts after it, so that deletes do not leave ever more small files.
+func (e *edits) stretches(partSize int64) (list []stretch) {
+	for i := 0; i < len(e.base); i++ {
+		if !e.touched[i] {
+			continue
+		}
+		s := stretch{i, i + 1, e.sizes[i]}
+		for s.size > 0 && s.size < partSize/2 && s.to < len(e.base) {
+			s.size += e.sizes[s.to]
+			s.to++
+		}
+		list, i = append(list, s), s.to-1
+	}
+	return list
+}
+
+// rewrite returns the base with the log applied, reusing the untouched parts.
+// Each goroutine takes consecutive stretches, so that it reads the log once.
+func (d *Draft) rewrite(ctx context.Context, log []part) ([]part, error) {
+	result := make([][]part, len(d.base))
+	for i := range d.base {
+		result[i] = d.base[i : i+1]
+	}
+	stretches := d.edits.stretches(d.history.partSize)
+	workers := min(runtime.GOMAXPROCS(0), maxRewriters)
+	group, ctx := errgroup.WithContext(ctx)
+	for share := range slices.Chunk(stretches, (len(stretches)+workers-1)/workers) {
+		group.Go(func() error { return d.rewriteShare(ctx, share, log, result) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(result...), nil
+}
+
+func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, result [][]part) error {
+	changes := &cursor{partReader: partReader{history: d.history, parts: log, overtaken: d.overtaken}}
+	defer changes.close()
+	if from := share[0].from; from > 0 {
+		if err := changes.skipThrough(ctx, d.base[from-1].Last); err != nil {
+			return err
+		}
+	}
+	for _, s := range share {
+		rows := &cursor{partReader: partReader{history: d.history, parts: d.base[s.from:s.to], overtaken: d.overtaken}}
+		m := merge{rows: rows, changes: changes, last: d.base[s.to-1].Last, final: s.to == len(d.base)}
+		// Equal shares, so that a part that grew a little sheds no sliver.
+		count := max(1, (s.size+d.history.partSize/2)/d.history.partSize)
+		parts, err := d.writeParts(ctx, func() (schemas.Change, bool, error) { return m.next(ctx) }, s.size/count+1)
+		rows.close()
+		if err != nil {
+			return err
+		}
+		clear(result[s.from:s.to])
+		result[s.from] = parts
+	}
+	return nil
+}
+
+// cursor lets a merge look at a change before it takes it.
+type cursor struct {
+	partReader
+	head   schemas.Change
+	ok     bool
+	loaded bool // head is there and not yet taken, or the end was seen
+}
+
+func (c *cursor) load(ctx context.Context) (err error) {
+	if !c.loaded {
+		c.head, c.ok, err = c.next(ctx)
+		c.loaded = true
+	}
+	return err
+}
+
+// skipThrough passes over all keys up to and with key.
+func (c *cursor) skipThrough(ctx context.Context, key []byte) error {
+	for len(c.parts) > 0 && bytes.Compare(c.parts[0].Last, key) <= 0 {
+		c.parts = c.parts[1:]
+	}
+	for {
+		if err := c.load(ctx); err != nil || !c.ok || bytes.Compare(c.head.Key, key) > 0 {
+			return err
+		}
+		c.loaded = false
+	}
+}
+
+// merge applies to the rows of one stretch the changes that belong to it.
+type merge struct {
+	rows, changes *cursor
+	last          []byte // the rows' last key
+	final         bool   // the changes past it belong here too
+}
+
+func (m *merge) next(ctx context.Context) (schemas.Change, bool, error) {
+	rows, changes := m.rows, m.changes
+	for {
+		if err := rows.load(ctx); err != nil {
+			return schemas.Change{}, false, err
+		}
+		if err := changes.load(ctx); err != nil {
+			return schemas.Change{}, false, err
+		}
+		order := 1 // of the row's key against the change's
+		switch {
+		case rows.ok && changes.ok:
+			order = bytes.Compare(rows.head.Key, changes.head.Key)
+		case rows.ok:
+			order = -1
+		case !changes.ok || !m.final && bytes.Compare(changes.head.Key, m.last) > 0:
+			return schemas.Change{}, false, nil
+		}
+		if order < 0 {
+			rows.loaded = false
+			return rows.head, true, nil
+		}
+		var old []byte
+		if order == 0 {
+			old, rows.loaded = rows.head.After, false
+		}
+		c := &changes.head
+		if !bytes.Equal(old, c.Before) {
+			return schemas.Change{}, false, errMismatch
+		}
+		changes.loaded = false
+		if len(c.After) > 0 {
+			return schemas.Change{Key: c.Key, After: c.After}, true, nil
+		}
+	}
+}
