@@ -1,0 +1,94 @@
+package config
+
+import (
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+var (
+	databaseSchemes = []string{"postgres://", "postgresql://"}
+	sourceKinds     = []string{"table", "query", "file"}
+)
+
+func (c *Connection) check(s *section) {
+	c.URL = strings.TrimSpace(c.URL) // a secret read from a file ends in a newline
+	if s.usable["url"] && !slices.ContainsFunc(databaseSchemes, func(scheme string) bool { return strings.HasPrefix(c.URL, scheme) }) {
+		s.refuse("url", "a connection's URL must start with %s", either(databaseSchemes))
+	}
+}
+
+func (r *Registry) check(s *section) {
+	r.URL = strings.TrimSpace(r.URL)
+	if u, err := url.Parse(r.URL); s.usable["url"] && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		s.refuse("url", "the schema registry's URL must have the form http://host:port or https://host:port")
+	}
+}
+
+func (k *Kafka) check(s *section) {
+	if s.usable["brokers"] && len(k.Brokers) == 0 {
+		s.refuse("brokers", `"brokers" is empty`)
+	}
+	for i, broker := range k.Brokers {
+		host, port, _ := net.SplitHostPort(broker)
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, "/@") {
+			s.refuse("brokers", `address %d in "brokers" must have the form host:port, as in localhost:9092`, i+1)
+		}
+	}
+}
+
+func (src *Source) check(s *section) {
+	switch {
+	case !slices.ContainsFunc(sourceKinds, s.stands):
+		s.add(s.line, `"source" needs %s`, either(sourceKinds))
+	case !s.stands("file") && s.find("connection").value == nil:
+		s.add(s.line, `"source" needs "connection", one of the names under "connections"`)
+	}
+	if src.Delimiter == `\t` || strings.EqualFold(src.Delimiter, "tab") {
+		src.Delimiter = "\t"
+	}
+	if s.usable["delimiter"] && (utf8.RuneCountInString(src.Delimiter) != 1 || strings.ContainsAny(src.Delimiter, "\"\r\n\x00")) {
+		s.refuse("delimiter", `"delimiter" must be "tab" or one character, other than a quote or line break`)
+	}
+}
+
+func (t *typeEntry) check(s *section) {
+	if len(s.entries) == 0 {
+		s.add(s.line, `a column under "types" needs a type, such as "date"`)
+	}
+	temporal := []schemas.Kind{schemas.Date, schemas.Time, schemas.Timestamp, schemas.TimestampTZ}
+	if s.usable["type"] && !slices.Contains(temporal, t.Type.Kind) {
+		for _, name := range []string{"format", "clamp"} {
+			if s.usable[name] {
+				s.refuse(name, "%q is for dates and times, not for %s", name, t.Type)
+			}
+		}
+	}
+}
+
+func (t *tableEntry) check(s *section) {
+	if t.Source.File != "" && !s.find("key").given() {
+		s.add(s.line, `a file has no primary key; name the columns that identify a row in "key"`)
+	}
+	t.Shape = source.Shape{Key: t.Key, Columns: t.Columns, Exclude: t.Exclude, Compare: t.Compare, Ignore: t.Ignore, Rename: t.Rename}
+	if len(t.Types) > 0 {
+		t.Shape.Types = map[string]source.Override{}
+	}
+	for name, e := range t.Types {
+		t.Shape.Types[name] = source.Override{Type: e.Type, Spelling: source.Spelling{Format: e.Format, NullIf: e.NullIf, Clamp: e.Clamp}}
+	}
+	optional := &t.Shape.Optional
+	optional.Rename, optional.Types = inheritedNames(s.find("rename")), inheritedNames(s.find("types"))
+	if s.find("exclude").inherited {
+		optional.Exclude = t.Exclude
+	}
+	if s.find("ignore").inherited {
+		optional.Ignore = t.Ignore
+	}
+}

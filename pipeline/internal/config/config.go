@@ -1,0 +1,138 @@
+// Package config reads producer.yaml and refuses whatever can be seen to be
+// wrong from the file alone. It opens no source, state or sink.
+//
+// A setting is a struct field with a yaml tag; setting.go lists the other tags.
+package config
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Config is a checked file, with defaults filled in and all paths absolute.
+type Config struct {
+	Path          string
+	Name          string                `yaml:"name" is:"required"`
+	State         string                `yaml:"state" is:"path" default:".producer"`
+	KeepRuns      int                   `yaml:"keep_runs" default:"100" min:"1"`
+	KeepSnapshots int                   `yaml:"keep_snapshots" default:"3" min:"1"`
+	Memory        int64                 `yaml:"memory" is:"size" default:"128MiB" min:"8MiB"`
+	TempDir       string                `yaml:"temp_dir" is:"path"` // empty if not set
+	Parallel      int                   `yaml:"parallel" default:"1" min:"1" max:"256"`
+	Timeout       time.Duration         `yaml:"timeout" min:"0s"` // 0 for none
+	RetryFor      time.Duration         `yaml:"retry_for" default:"2m" min:"0s"`
+	Connections   map[string]Connection `yaml:"connections"`
+	Kafka         *Kafka                `yaml:"kafka"`
+	Files         *Files                `yaml:"files"`
+	Tables        []*Table              // in the file's order
+}
+
+// Connection is a database.
+type Connection struct {
+	URL string `yaml:"url" is:"required short secret"`
+
+	// Unset names the environment variables that this part lacks. A command
+	// that needs the part must return it; others carry on.
+	Unset error
+}
+
+// Kafka is the Kafka sink.
+type Kafka struct {
+	Brokers           []string  `yaml:"brokers" is:"required commas"`
+	Registry          *Registry `yaml:"schema_registry"`
+	Topic             string    `yaml:"topic" default:"{name}.{table}"`
+	Partitions        int       `yaml:"partitions" min:"1" max:"100000"`        // 0 for the broker's default
+	ReplicationFactor int       `yaml:"replication_factor" min:"1" max:"32767"` // likewise
+	Start             string    `yaml:"start" oneof:"beginning snapshot now"`
+	Unset             error     // as in Connection; covers Registry
+}
+
+// Registry is a schema registry.
+type Registry struct {
+	URL string `yaml:"url" is:"required short secret"`
+}
+
+// Files is the sink that writes Avro files.
+type Files struct {
+	Dir   string `yaml:"dir" is:"required short path"`
+	Start string `yaml:"start" oneof:"beginning snapshot now"`
+}
+
+// Table is one table, with what it takes from "defaults".
+type Table struct {
+	Name             string
+	Topic            string // set even without Kafka, since it is the Avro namespace
+	Source           Source `yaml:"source" is:"required merged"`
+	Shape            source.Shape
+	Deletes          bool     `yaml:"deletes" default:"true"`
+	MaxDeletePercent float64  `yaml:"max_delete_percent" default:"25" min:"0" max:"100"`
+	MaxUpdatePercent *float64 `yaml:"max_update_percent" min:"0" max:"100"` // nil if not set
+	GuardMinRows     int64    `yaml:"guard_min_rows" default:"100" min:"0"`
+	ReadParallel     int      `yaml:"read_parallel" default:"2" min:"1" max:"64"`
+}
+
+// Source has exactly one of Table, Query and File.
+type Source struct {
+	Connection       string `yaml:"connection" with:"table query"`
+	Schema           string `yaml:"schema" is:"blank" with:"table"`
+	Table            string `yaml:"table" not:"query file"`
+	Where            string `yaml:"where" is:"blank" with:"table"`
+	Query            string `yaml:"query" not:"table file"`
+	File             string `yaml:"file" is:"path" not:"table query"`
+	Delimiter        string `yaml:"delimiter" with:"file"` // one character, or empty
+	Encoding         string `yaml:"encoding" with:"file"`
+	DecimalSeparator string `yaml:"decimal_separator" oneof:". ," with:"file"`
+	Unset            error  // as in Connection; covers the topic's name, but not the connection
+}
+
+// document is the whole file: a Config, and the settings that end up in it in another form.
+type document struct {
+	Config   `yaml:",inline"`
+	Defaults *tableEntry            `yaml:"defaults" is:"partial"`
+	Entries  map[string]*tableEntry `yaml:"tables" is:"required"`
+}
+
+type tableEntry struct {
+	Table   `yaml:",inline"`
+	Key     []string             `yaml:"key"`
+	Rename  map[string]string    `yaml:"rename" is:"merged"`
+	Columns []string             `yaml:"columns"`
+	Exclude []string             `yaml:"exclude" not:"columns"`
+	Compare []string             `yaml:"compare"`
+	Ignore  []string             `yaml:"ignore" not:"compare"`
+	Types   map[string]typeEntry `yaml:"types" is:"merged"`
+}
+
+type typeEntry struct {
+	Type   *schemas.Type `yaml:"type" is:"short"`
+	Format string        `yaml:"format"`
+	NullIf []string      `yaml:"null_if" is:"blank"`
+	Clamp  bool          `yaml:"clamp" default:"false"`
+}
+
+// Select returns the named tables, each once, or all of them if there are no names.
+func (c *Config) Select(names []string) ([]*Table, error) {
+	if len(names) == 0 {
+		return slices.Clone(c.Tables), nil
+	}
+	known := make([]string, len(c.Tables))
+	for i, t := range c.Tables {
+		known[i] = t.Name
+	}
+	var tables []*Table
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return nil, fault.Config("%s has no table %s%s", c.Path, quote(name), nearest.Hint(name, known))
+		}
+		if !slices.Contains(tables, c.Tables[i]) {
+			tables = append(tables, c.Tables[i])
+		}
+	}
+	return tables, nil
+}

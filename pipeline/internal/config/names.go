@@ -1,0 +1,132 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/nearest"
+)
+
+const (
+	defaultTopic = "{name}.{table}"
+	runsSuffix   = ".runs"
+	maxTopic     = 249 - len(runsSuffix) // Kafka's limit must hold for the markers' topic too
+)
+
+var (
+	legalName  = regexp.MustCompile(`^\w([\w.-]{0,98}[\w-])?$`)
+	deviceName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+	legalTopic = regexp.MustCompile(`^[\w.-]*[\w-][\w.-]*$`)
+)
+
+// checkName reports whether a name can be a folder on any system, and part of a topic.
+func checkName(p *problems, line int, what, name string) bool {
+	switch {
+	case !legalName.MatchString(name):
+		p.add(line, `%s names a folder and a topic, so it takes up to 100 of A-Z, a-z, 0-9, "_", "-" and ".", with no "." at either end and no "-" first`, what)
+	case deviceName.MatchString(name):
+		p.add(line, "%s names a folder, and Windows reserves this name; choose another", what)
+	default:
+		return true
+	}
+	return false
+}
+
+// check lists the tables, and applies the rules that span several parts of the file.
+func (doc *document) check(s *section) {
+	named := s.usable["name"] && checkName(s.problems, s.find("name").line, `"name"`, doc.Name)
+	if doc.Entries == nil || s.full() {
+		return
+	}
+	var legal []entry
+	folders := map[string]string{}
+	for _, e := range s.find("tables").value.entries {
+		t := doc.Entries[e.name]
+		if t == nil {
+			continue
+		}
+		t.Name = e.name
+		doc.Tables = append(doc.Tables, &t.Table)
+		switch other, taken := folders[strings.ToLower(e.name)]; {
+		case !checkName(s.problems, e.line, "the table name "+quote(e.name)+` (which need not be that in "source")`, e.name):
+		case taken:
+			s.add(e.line, "tables %q and %q differ only in case, so on some systems they would share a folder; rename one", other, e.name)
+		default:
+			folders[strings.ToLower(e.name)] = e.name
+			legal = append(legal, e)
+		}
+	}
+	doc.checkConnections(s, legal)
+	if named {
+		doc.nameTopics(s, legal)
+	}
+}
+
+func (doc *document) checkConnections(s *section, tables []entry) {
+	// A wrong or misspelt "connections" has been reported already.
+	if s.find("connections").value != nil && doc.Connections == nil {
+		return
+	}
+	known := slices.DeleteFunc(slices.Sorted(maps.Keys(doc.Connections)), credential.MatchString)
+	reported := map[*node]bool{}
+	for _, e := range tables {
+		src := doc.Entries[e.name].Source
+		if _, ok := doc.Connections[src.Connection]; ok || src.Connection == "" || s.full() {
+			continue
+		}
+		at := e.value.find("source").value.find("connection")
+		if !reported[at.value] && (src.Unset == nil || !strings.Contains(src.Connection, "${")) {
+			reported[at.value] = true
+			s.add(at.line, `connection %s is not one of the names under "connections"%s`, quote(at.value.text), nearest.Hint(src.Connection, known))
+		}
+	}
+}
+
+func (doc *document) nameTopics(s *section, tables []entry) {
+	template, line := defaultTopic, 0
+	if doc.Kafka != nil && doc.Kafka.Topic != "" {
+		template, line = doc.Kafka.Topic, s.find("kafka").value.find("topic").line
+	}
+	fill := func(table string) string {
+		return strings.NewReplacer("{name}", doc.Name, "{table}", table).Replace(template)
+	}
+	if strings.Contains(template, "${") && doc.Kafka.Unset != nil {
+		// A run stores the topic's name as its namespace, so none can be captured without it.
+		for _, t := range doc.Tables {
+			t.Source.Unset = errors.Join(t.Source.Unset, doc.Kafka.Unset)
+		}
+		return
+	}
+	if len(template) > maxTopic || !legalTopic.MatchString(fill("t")) {
+		s.add(line, `"topic" takes up to %d of A-Z, a-z, 0-9, "_", "-" and ".", and the placeholders {name} and {table}`, maxTopic)
+		return
+	}
+	owners := map[string]string{}
+	for _, e := range tables {
+		topic := fill(e.name)
+		doc.Entries[e.name].Topic = topic
+		if doc.Kafka == nil {
+			continue
+		}
+		if len(topic) > maxTopic {
+			s.add(e.line, `the topic of table %q is longer than %d characters; shorten the name or "topic"`, e.name, maxTopic)
+		}
+		// Kafka refuses a topic that differs from another only in "." and "_".
+		data, runs := strings.ReplaceAll(topic, ".", "_"), strings.ReplaceAll(topic+runsSuffix, ".", "_")
+		switch other := owners[data] + owners[runs]; {
+		case other == "":
+			owners[data], owners[runs] = e.name, e.name
+		case !strings.Contains(template, "{table}"):
+			s.add(line, `"topic" gives all tables the same topic; put {table} in it`)
+		default:
+			if owners[data] != "" {
+				other = owners[data]
+			}
+			s.add(e.line, `the topics of tables %q and %q collide: each table also has its topic + %q, and Kafka takes "." and "_" for the same; rename one`,
+				other, e.name, runsSuffix)
+		}
+	}
+}
