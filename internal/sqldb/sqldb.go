@@ -1,0 +1,19 @@
+// Package sqldb holds what sources and warehouse targets share of a database:
+// connections, quoting, catalogues and the meaning of its errors. It knows
+// nothing of rows, runs or settings.
+package sqldb
+
+import "strings"
+
+// Quote returns ident as an SQL identifier that means exactly that name.
+func Quote(ident string) string {
+	return `"` + strings.ReplaceAll(ident, `"`, `""`) + `"`
+}
+
+// Name returns a table's quoted name, with its schema unless that is empty.
+func Name(schema, table string) string {
+	if schema == "" {
+		return Quote(table)
+	}
+	return Quote(schema) + "." + Quote(table)
+}
