@@ -35,7 +35,8 @@ func Hint(name string, known []string) string {
 	return "; there are " + list
 }
 
-// closest ignores case, and allows two edits or a third of the name, but never all of it.
+// closest ignores case, and allows two edits or a third of the name, but never all of it,
+// unless its two letters are swapped.
 func closest(name string, known []string) (best string, ok bool) {
 	name = strings.ToLower(name)
 	length := utf8.RuneCountInString(name)
@@ -48,7 +49,11 @@ func closest(name string, known []string) (best string, ok bool) {
 		if len(name) > maxLength || len(lower) > maxLength {
 			continue
 		}
-		if d := levenshtein.ComputeDistance(name, lower); d <= allowed {
+		d := levenshtein.ComputeDistance(name, lower)
+		if len(name) == 2 && lower == name[1:]+name[:1] {
+			d = 1
+		}
+		if d <= allowed {
 			best, ok, allowed = k, true, d-1
 		}
 	}
