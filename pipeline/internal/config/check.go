@@ -45,6 +45,7 @@ func (k *Kafka) check(s *section) {
 
 func (src *Source) check(s *section) {
 	switch {
+	case !s.known:
 	case !slices.ContainsFunc(sourceKinds, s.stands):
 		s.add(s.line, `"source" needs %s`, either(sourceKinds))
 	case !s.stands("file") && s.find("connection").value == nil:
@@ -73,7 +74,7 @@ func (t *typeEntry) check(s *section) {
 }
 
 func (t *tableEntry) check(s *section) {
-	if t.Source.File != "" && !s.find("key").given() {
+	if s.known && t.Source.File != "" && !s.find("key").given() {
 		s.add(s.line, `a file has no primary key; name the columns that identify a row in "key"`)
 	}
 	t.Shape = source.Shape{Key: t.Key, Columns: t.Columns, Exclude: t.Exclude, Compare: t.Compare, Ignore: t.Ignore, Rename: t.Rename}

@@ -28,6 +28,7 @@ type section struct {
 	*problems
 	*node
 	usable map[string]bool // the settings that were given, and decoded in full
+	known  bool            // no name is unknown, so a setting that is missing is not just misspelt
 }
 
 func (s *section) refuse(name, format string, args ...any) { s.add(s.find(name).line, format, args...) }
@@ -73,7 +74,7 @@ func label(e entry) string {
 
 func (d *decoder) section(e entry, v reflect.Value, of setting) {
 	settings := settingsOf(v.Type())
-	n := &node{line: e.line, flow: e.value.flow, entries: e.value.entries}
+	n := &node{line: e.line, entries: e.value.entries}
 	shortAt := slices.IndexFunc(settings, func(s setting) bool { return s.is(short) })
 	isShort := shortAt >= 0 && e.value.kind == yaml.ScalarNode
 	if isShort {
@@ -94,7 +95,7 @@ func (d *decoder) section(e entry, v reflect.Value, of setting) {
 		}()
 	}
 	known := d.knownNames(n, settings)
-	done := &section{d.problems, n, map[string]bool{}}
+	done := &section{d.problems, n, map[string]bool{}, known}
 	for _, s := range settings {
 		given, field := n.find(s.name), v.FieldByIndex(s.Index)
 		switch text, hasDefault := s.Tag.Lookup("default"); {
@@ -115,8 +116,7 @@ func (d *decoder) section(e entry, v reflect.Value, of setting) {
 			d.refuse(e.line, "%s needs %q", label(e), s.name)
 		}
 	}
-	// A misspelt name would be reported again as a missing one.
-	if c, ok := v.Addr().Interface().(checker); ok && !d.partial && (known || e.name == "") {
+	if c, ok := v.Addr().Interface().(checker); ok && !d.partial {
 		c.check(done)
 	}
 }
@@ -124,15 +124,11 @@ func (d *decoder) section(e entry, v reflect.Value, of setting) {
 // knownNames reports whether each of n's entries is a setting.
 func (d *decoder) knownNames(n *node, settings []setting) bool {
 	names, before := namesOf(settings), d.skipped
-	for i, e := range n.entries {
+	for _, e := range n.entries {
 		switch {
 		case slices.Contains(names, e.name):
 		case e.inherited, d.full(): // "defaults" has its own turn
 			d.skipped++
-		case n.flow && e.value.nothing() && i > 0:
-			d.refuse(e.line, `what follows %s is not "setting: value"; inside { }, a value with a comma needs quotes, and a colon a space after it`,
-				quote(n.entries[i-1].name))
-			return false
 		default:
 			d.refuse(e.line, "unknown setting %s%s", quote(e.name), nearest.Hint(e.name, names))
 		}
@@ -156,10 +152,10 @@ func (d *decoder) applies(e entry, n *node, s setting) bool {
 		}
 	}
 	with := s.list("with")
-	if len(with) == 0 || d.partial || slices.ContainsFunc(with, func(name string) bool { return n.stands(name) }) {
+	if len(with) == 0 || d.partial || slices.ContainsFunc(with, n.stands) {
 		return true
 	}
-	if !e.inherited {
+	if !e.inherited && slices.ContainsFunc(sourceKinds, n.stands) {
 		d.refuse(e.line, "%q goes only with %s", s.name, either(with))
 	}
 	return false
@@ -175,12 +171,10 @@ func (n *node) stands(kind string) bool {
 }
 
 func (d *decoder) mapping(e entry, v reflect.Value, s setting) {
-	if e.value.kind != yaml.MappingNode && (!e.value.nothing() || s.is(required)) {
-		if e.value.nothing() {
-			d.refuse(e.line, "%s is empty", label(e))
-		} else {
-			d.wrongKind(e, `a mapping ("name: value")`)
-		}
+	if e.value.nothing() && s.is(required) {
+		d.refuse(e.line, "%s is empty", label(e))
+	} else if !e.value.nothing() && e.value.kind != yaml.MappingNode {
+		d.wrongKind(e, `a mapping ("name: value")`)
 		return
 	}
 	v.Set(reflect.MakeMap(v.Type()))

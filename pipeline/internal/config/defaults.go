@@ -34,7 +34,7 @@ func inherit(own, defaults *node, settings []setting) *node {
 	if own.kind != yaml.MappingNode && !own.nothing() {
 		return own
 	}
-	n := &node{kind: yaml.MappingNode, line: own.line, flow: own.flow, entries: slices.Clone(own.entries)}
+	n := &node{kind: yaml.MappingNode, line: own.line, entries: slices.Clone(own.entries)}
 	index := make(map[string]int, len(own.entries))
 	for i, e := range own.entries {
 		index[e.name] = i

@@ -81,7 +81,7 @@ var causes = []struct {
 	line *regexp.Regexp
 	text string
 }{
-	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "this line is indented with a tab; YAML takes only spaces"},
+	{regexp.MustCompile(`^ *\t\s*([^\s#]|$)`), "this line is indented with a tab; YAML takes only spaces"},
 	{regexp.MustCompile(`^[^#"']*` + invisible.String()), invisibleText},
 	{regexp.MustCompile(`^([^#"']*[\s\[{,])?[“”„‘’]`), curlyText},
 	{regexp.MustCompile(`^[^#"']*[^$][\[{]([^#"']|"[^"]*"|'[^']*')*?\$\{`), `inside [ ] or { }, a value with a variable needs quotes: "${NAME}"`},

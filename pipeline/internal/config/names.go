@@ -67,7 +67,7 @@ func (doc *document) check(s *section) {
 
 func (doc *document) checkConnections(s *section, tables []entry) {
 	// A wrong or misspelt "connections" has been reported already.
-	if s.find("connections").value != nil && doc.Connections == nil {
+	if doc.Connections == nil && (s.find("connections").value != nil || !s.known) {
 		return
 	}
 	known := slices.DeleteFunc(slices.Sorted(maps.Keys(doc.Connections)), credential.MatchString)

@@ -20,7 +20,6 @@ type node struct {
 	line    int
 	text    string
 	plain   bool // written without quotes
-	flow    bool // written in { } or [ ]
 	items   []*node
 	entries []entry
 	weight  int
@@ -89,7 +88,7 @@ func (b *builder) build(y *yaml.Node) *node {
 		}
 		y = y.Alias
 	}
-	n := &node{kind: y.Kind, line: y.Line, text: y.Value, flow: y.Style&yaml.FlowStyle != 0, weight: 1 + len(y.Value)/bytesPerWeight}
+	n := &node{kind: y.Kind, line: y.Line, text: y.Value, weight: 1 + len(y.Value)/bytesPerWeight}
 	if y.Anchor != "" {
 		b.anchored[y] = nil
 		defer func() { b.anchored[y] = n }()
@@ -103,7 +102,7 @@ func (b *builder) build(y *yaml.Node) *node {
 			n.items = append(n.items, b.child(n, item))
 		}
 	case yaml.MappingNode:
-		b.mapping(n, y.Content)
+		b.mapping(n, y.Content, y.Style&yaml.FlowStyle != 0)
 	default:
 		n.plain = y.Style == 0
 		if n.plain && invisible.MatchString(n.text) {
@@ -128,13 +127,13 @@ func (b *builder) child(parent *node, y *yaml.Node) *node {
 	return n
 }
 
-func (b *builder) mapping(n *node, content []*yaml.Node) {
+func (b *builder) mapping(n *node, content []*yaml.Node, flow bool) {
 	lines := map[string]int{}
 	var merges []*node
 	for i := 0; i < len(content); i += 2 {
 		key, value := b.child(n, content[i]), b.child(n, content[i+1])
 		// Within { }, YAML ends decimal(10,2) at the comma and takes "2)" for the next name.
-		if n.flow && value.plain && i+3 < len(content) && isNothing(content[i+3]) &&
+		if flow && value.plain && i+3 < len(content) && isNothing(content[i+3]) &&
 			decimalHead.MatchString(value.text) && decimalTail.MatchString(content[i+2].Value) {
 			value.text += "," + content[i+2].Value
 			i += 2
@@ -143,6 +142,9 @@ func (b *builder) mapping(n *node, content []*yaml.Node) {
 		case b.broken:
 		case key.kind != yaml.ScalarNode:
 			b.refuse(key.line, `a list or mapping stands where a name belongs; put a value that starts with "{" or "[" in quotes`)
+		case flow && value.nothing() && i > 0 && content[i-1].Kind == yaml.ScalarNode && content[i-1].Style == 0 && content[i-1].Value != "":
+			// The name is not shown, since it may be the rest of a password.
+			b.refuse(key.line, `what follows `+quote(content[i-2].Value)+` is not "name: value"; inside { }, a value with a comma needs quotes, and a colon a space after it`)
 		case key.plain && key.text == "<<" && value.kind == yaml.SequenceNode:
 			merges = append(merges, value.items...)
 		case key.plain && key.text == "<<":
