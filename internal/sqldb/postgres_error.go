@@ -28,6 +28,7 @@ var passing = []string{
 
 // remedies has the codes and classes that the user has to correct.
 var remedies = map[string]string{
+	"0A":    "correct the SQL",
 	"25006": "only reading is allowed here",
 	"28":    "check the user and password in the connection's URL, and the server's pg_hba.conf",
 	"3D000": "check the database in the connection's URL",
@@ -66,6 +67,9 @@ func serverError(server *pgconn.PgError, err error) error {
 	remedy, ok := remedies[code]
 	if !ok {
 		remedy, ok = remedies[class]
+	}
+	if !ok && server.Position > 0 { // it points into the statement, as at a malformed literal
+		remedy, ok = remedies["42"], true
 	}
 	switch {
 	case !ok:
