@@ -97,7 +97,10 @@ func (s Shape) SourceNames() (key, all []string) {
 	all = slices.Sorted(maps.Keys(s.Rename))
 	old := map[string]string{}
 	for _, name := range all {
-		old[s.Rename[name]] = name
+		// Of two renames to one name, the table's own is the one that must exist.
+		if _, taken := old[s.Rename[name]]; !taken || !slices.Contains(s.Optional.Rename, name) {
+			old[s.Rename[name]] = name
+		}
 	}
 	for i, name := range slices.Concat(s.Key, s.Columns, s.Exclude, s.Compare, s.Ignore, slices.Collect(maps.Keys(s.Types))) {
 		if was, ok := old[name]; ok {

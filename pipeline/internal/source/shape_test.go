@@ -165,3 +165,12 @@ func TestSourceNames(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestSourceNamesPreferOwnRename(t *testing.T) {
+	for own, optional := range map[string]string{"a": "b", "b": "a"} {
+		key, _ := Shape{Key: names{"id"}, Rename: renames{"a": "id", "b": "id"}, Optional: Optional{Rename: names{optional}}}.SourceNames()
+		if !slices.Equal(key, names{own}) {
+			t.Errorf("got %v, want %s", key, own)
+		}
+	}
+}
