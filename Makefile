@@ -1,0 +1,40 @@
+PKGS      ?= ./...
+TESTFLAGS ?=
+
+TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fulldelta
+LINT_VERSION  := v2.15.0
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose/bin/docker-compose)
+
+.PHONY: help build test services lint compose-check bin/withservers
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/producer
+	CGO_ENABLED=0 go build -trimpath -o bin/producer ./cmd/producer
+
+test: bin/withservers ## Run the tests on real PostgreSQL and Kafka (PKGS=./state TESTFLAGS='-run X -v')
+	bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+
+services: bin/withservers ## Start PostgreSQL and Kafka, print their variables and wait
+	@bin/withservers
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint
+	$(GOLANGCI_LINT) run $(PKGS)
+
+compose-check: $(COMPOSE) ## Validate docker-compose.yml; needs no Docker engine
+	$(COMPOSE) config --quiet
+
+# Built, because `go run` would not pass on the signal that stops the servers.
+bin/withservers:
+	@go build -o $@ ./internal/servers/cmd/withservers
+
+$(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
+	@echo "golangci-lint is missing: building $(LINT_VERSION) in $(@D)"
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(TOOLS)/docker-compose/bin/docker-compose:
+	@command -v micromamba >/dev/null || { echo "docker-compose is missing: install it, or install micromamba and it will be fetched"; exit 1; }
+	@echo "docker-compose is missing: installing conda-forge's in $(TOOLS)/docker-compose"
+	micromamba create --yes --quiet --prefix $(TOOLS)/docker-compose --override-channels --channel conda-forge docker-compose
