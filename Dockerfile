@@ -1,0 +1,16 @@
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/producer ./cmd/producer \
+ && mkdir /out/state
+
+FROM gcr.io/distroless/static-debian12:nonroot
+COPY --from=build /out/producer /usr/local/bin/producer
+# A new volume takes its owner from the folder that it covers.
+COPY --from=build --chown=65532:65532 /out/state /var/lib/fulldelta
+USER 65532:65532
+WORKDIR /etc/fulldelta
+ENTRYPOINT ["/usr/local/bin/producer"]
+CMD ["run"]
