@@ -1,0 +1,82 @@
+// Package csvfile reads a delimited text file as a table. A file as a person or
+// a spreadsheet saves it gives the same rows as a clean one; a damaged file is
+// an error, never a shorter table. It knows nothing of state or sinks.
+package csvfile
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// The stated limits, which docs/files.md repeats.
+const (
+	maxRecordBytes = 16 << 20
+	maxColumns     = 16_384  // a spreadsheet's
+	maxHeadBytes   = 1 << 20 // the header ends within these,
+	maxHeadLines   = 100     // and starts within this many lines that are not empty
+)
+
+// Source is a CSV file, compressed with gzip if its name ends in ".gz".
+type Source struct {
+	Path             string
+	Delimiter        string // empty to take it from the header
+	Encoding         string // empty for UTF-8; a byte-order mark overrides it
+	DecimalSeparator string
+
+	// Key names the columns by which the header is found. A header cell that is
+	// one of Key or Known but for case or padding takes that spelling.
+	Key, Known []string
+}
+
+// Open finds the header and starts to read the rows below it.
+func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(s.Key) == 0 {
+		return nil, fault.Config(`a file has no primary key; name the columns that identify a row in "key"`)
+	}
+	f, err := openFile(s.Path, s.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			f.close()
+		}
+	}()
+	records, err := s.readHeader(f)
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	var found source.Found
+	for _, name := range records.names {
+		found.Columns = append(found.Columns, source.Column{Name: name})
+	}
+	layout, err := plan(found)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := newStream(records, layout, s.DecimalSeparator)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Path, err)
+	}
+	estimate := f.estimateLines() - int64(records.headerLine)
+	rows.start(ctx)
+	return &source.Scan{
+		Streams:  []schemas.Stream[schemas.Row]{rows},
+		Origin:   schemas.Origin{Connector: "csv", Table: filepath.Base(s.Path)},
+		Estimate: max(estimate, 0),
+		Close:    rows.stop,
+	}, nil
+}
+
+// badLine refuses the data at a line of the file.
+func badLine(line int, format string, args ...any) error {
+	return fault.Refused("line %d: %w", line, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,176 @@
+package csvfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+)
+
+// candidate is one line of the head, split at one delimiter.
+type candidate struct {
+	offset    int
+	delimiter byte
+	names     []string // its cells that are not empty, trimmed
+}
+
+var sepLine = regexp.MustCompile(`^"?(?i:sep)=([[:punct:]\t ])"?[,;\t|]*[\r\n]`)
+
+// delimiters returns those that the file may have.
+func (s Source) delimiters(head []byte) (string, error) {
+	switch d := s.Delimiter; {
+	case d == "tab" || d == `\t`:
+		return "\t", nil
+	case len(d) == 1 && d[0] < utf8.RuneSelf && !strings.ContainsAny(d, "\"\r\n\x00"):
+		return d, nil
+	case d != "":
+		return "", fault.Config(`"delimiter" is %q; it must be "tab" or one ASCII character other than a quote or line end`, d)
+	}
+	if m := sepLine.FindSubmatch(head); m != nil && m[1][0] != '"' {
+		return string(m[1]), nil
+	}
+	return ",;\t|", nil
+}
+
+// findHeader returns the first row that holds the key's names. It tries each
+// line afresh, so a title need not be well-formed CSV.
+func (s Source) findHeader(f *file) (candidate, error) {
+	delimiters, err := s.delimiters(f.head)
+	if err != nil {
+		return candidate{}, err
+	}
+	text := bytes.ReplaceAll(f.head, []byte("\r"), []byte("\n"))
+	if len(text) == maxHeadBytes {
+		text = text[:bytes.LastIndexByte(text, '\n')+1]
+	}
+	var header, widest candidate
+	end, tried := 0, 0
+	for line := range bytes.Lines(text) {
+		start := end
+		if end += len(line); len(bytes.Trim(line, " \t\n,;|")) == 0 {
+			continue
+		}
+		if tried++; tried > maxHeadLines || len(header.names) > 1 {
+			break
+		}
+		for _, delimiter := range []byte(delimiters) {
+			c := split(text, start, delimiter)
+			if len(c.names) > len(widest.names) {
+				widest = c
+			}
+			if s.missingKey(c) != "" {
+				continue
+			}
+			switch {
+			case header.names == nil, start == header.offset && len(header.names) == 1 && len(c.names) > 1:
+				header = c
+			case len(c.names) == 1:
+			case start == header.offset:
+				return c, fault.Config(`line %d: the header can be split at %q or at %q; set "delimiter"`, f.lineAt(start), header.delimiter, delimiter)
+			default:
+				// A title that is the key's name would pass for the header of one column.
+				return c, fault.Config(`line %d or line %d may be the header; remove the first if it is a title, or quote the second if it is a value`, f.lineAt(header.offset), f.lineAt(start))
+			}
+		}
+	}
+	if header.names == nil {
+		return header, s.noHeader(f, text[:end], widest)
+	}
+	return header, nil
+}
+
+// split reads the record at offset. One that is malformed has no names.
+func split(text []byte, offset int, delimiter byte) candidate {
+	c := candidate{offset: offset, delimiter: delimiter}
+	r := csv.NewReader(bytes.NewReader(text[offset:]))
+	r.Comma = rune(delimiter)
+	if cells, err := r.Read(); err == nil {
+		for _, cell := range cells {
+			if name := trim(cell); name != "" {
+				c.names = append(c.names, name)
+			}
+		}
+	}
+	return c
+}
+
+// missingKey returns a name of the key that c lacks, or "".
+func (s Source) missingKey(c candidate) string {
+	for _, key := range s.Key {
+		if !slices.ContainsFunc(c.names, func(name string) bool { return sameName(name, key) }) {
+			return key
+		}
+	}
+	return ""
+}
+
+// noHeader gives the likeliest reason why the searched text has no header.
+func (s Source) noHeader(f *file, searched []byte, widest candidate) error {
+	switch {
+	case len(f.head) < maxHeadBytes && len(bytes.TrimSpace(f.head)) == 0:
+		return fault.Config("the file is empty; it needs a header that holds the key's columns %q", s.Key)
+	case len(searched) == 0:
+		return badLine(1, "the header does not end within the limit of %d MiB; check that this is a CSV file", maxHeadBytes>>20)
+	case bytes.IndexByte(searched, 0) >= 0:
+		return badLine(f.lineAt(bytes.IndexByte(searched, 0)), nulByte)
+	}
+	if err := f.checkText(f.head[:len(searched)], 1); err != nil {
+		return err
+	}
+	hint := ""
+	if len(widest.names) > 0 {
+		missing := s.missingKey(widest)
+		names := widest.names[:min(len(widest.names), 200)]
+		for i, name := range names {
+			quoted := fmt.Sprintf("%.60q", name)
+			names[i] = quoted[1 : len(quoted)-1]
+		}
+		hint = fmt.Sprintf(". Line %d lacks %q%s", f.lineAt(widest.offset), missing, nearest.Hint(missing, names))
+	}
+	return fault.Config(`no header: none of the first %d rows holds the key's columns %q; check "key", "delimiter" and the header's quotes%s`, maxHeadLines, s.Key, hint)
+}
+
+func (f *file) lineAt(offset int) int { return countLines(f.head[:offset]) + 1 }
+
+// spell returns the column name for each cell of a header: "" for an empty one.
+func (s Source) spell(cells []string) []string {
+	known, spelling := map[string]bool{}, map[string]string{}
+	for _, name := range slices.Backward(slices.Concat(s.Key, s.Known)) {
+		known[name], spelling[fold(name)] = true, name
+	}
+	// A name that the header has exactly is not given to another cell as well.
+	names, exact := make([]string, len(cells)), map[string]bool{}
+	for i, cell := range cells {
+		if names[i] = cell; !known[cell] {
+			names[i] = trim(cell)
+		}
+		exact[names[i]] = true
+	}
+	for i, name := range names {
+		if other, ok := spelling[fold(name)]; ok && !known[name] && !exact[other] {
+			names[i] = other
+		}
+	}
+	return names
+}
+
+// trim removes padding, and the byte-order marks that joining files leaves.
+func trim(cell string) string {
+	if n := len(cell); n > 0 && isInk(cell[0]) && isInk(cell[n-1]) {
+		return cell
+	}
+	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+}
+
+func isInk(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
+
+func fold(name string) string { return strings.ToLower(strings.ToUpper(trim(name))) }
+
+func sameName(a, b string) bool { return strings.EqualFold(trim(a), trim(b)) }
