@@ -58,7 +58,7 @@ func (d disk) Put(ctx context.Context, name string, write func(io.Writer) error)
 	if err != nil {
 		return err
 	}
-	return withRemedy(syncDir(dir))
+	return withRemedy(SyncDir(dir))
 }
 
 func (d disk) List(ctx context.Context, prefix string) ([]string, error) {
@@ -170,10 +170,11 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
-func syncDir(dir string) error {
+// SyncDir makes the names in a folder durable.
+func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // it cannot sync a folder
 	}
