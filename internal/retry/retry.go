@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -17,14 +18,26 @@ import (
 type Policy struct {
 	For time.Duration // how long to keep trying, from the first failure
 	Log *slog.Logger  // told of failures that outlast the quick first retries; may be nil
+
+	gaveUp *atomic.Bool
+}
+
+// Shared returns the policy for all operations on one server. Once one of them
+// has run out of time, the others get a single try until one succeeds, so a
+// hundred tables do not each wait for the same dead server.
+func (p Policy) Shared() Policy {
+	p.gaveUp = new(atomic.Bool)
+	return p
 }
 
 // Do calls try until it succeeds, fails with an error that is not
 // fault.ErrTransient, or the policy's time is up.
-func (p Policy) Do(ctx context.Context, try func() error) error {
+func (p Policy) Do(ctx context.Context, try func() error) (err error) {
+	if p.gaveUp != nil {
+		defer func() { p.gaveUp.Store(errors.Is(err, fault.ErrTransient)) }()
+	}
 	// The clock starts at the first failure, so a long read is retried too.
-	err := try()
-	if !errors.Is(err, fault.ErrTransient) || p.For <= 0 {
+	if err = try(); !errors.Is(err, fault.ErrTransient) || p.For <= 0 || p.gaveUp != nil && p.gaveUp.Load() {
 		return err
 	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(25*time.Millisecond),
