@@ -1,0 +1,139 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/segmentio/kafka-go"
+)
+
+// Layout is the size of a topic. It is zero for one that does not exist.
+type Layout struct{ Partitions, Replicas int }
+
+// Layout describes a topic, from metadata that may be some seconds old.
+func (c *Cluster) Layout(ctx context.Context, topic string) (l Layout, err error) {
+	err = c.do(ctx, "looking up topic "+topic, func(client *kafka.Client) error {
+		res, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{topic}})
+		if err != nil {
+			return err
+		}
+		for _, t := range res.Topics {
+			if errors.Is(t.Error, kafka.UnknownTopicOrPartition) {
+				return nil
+			} else if t.Error != nil {
+				return t.Error
+			} else if len(t.Partitions) > 0 {
+				l = Layout{len(t.Partitions), len(t.Partitions[0].Replicas)}
+			}
+		}
+		return nil
+	})
+	return l, err
+}
+
+// Spec is a topic to create. Zero Replicas takes the broker's default.
+type Spec struct {
+	Name string
+	Layout
+	Settings map[string]string
+}
+
+// Create creates those of the topics that do not exist, and waits until all are known.
+func (c *Cluster) Create(ctx context.Context, specs ...Spec) error {
+	var request kafka.CreateTopicsRequest
+	for _, s := range specs {
+		config := kafka.TopicConfig{Topic: s.Name, NumPartitions: s.Partitions, ReplicationFactor: -1}
+		if s.Replicas > 0 {
+			config.ReplicationFactor = s.Replicas
+		}
+		for name, value := range s.Settings {
+			config.ConfigEntries = append(config.ConfigEntries, kafka.ConfigEntry{ConfigName: name, ConfigValue: value})
+		}
+		request.Topics = append(request.Topics, config)
+	}
+	return c.do(ctx, "creating topic "+specs[0].Name, func(client *kafka.Client) error {
+		res, err := client.CreateTopics(ctx, &request)
+		if err != nil {
+			return err
+		}
+		for _, err := range res.Errors {
+			if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
+				return err
+			}
+		}
+		known, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: slices.Collect(maps.Keys(res.Errors))})
+		if err != nil {
+			return err
+		}
+		for _, t := range known.Topics {
+			err = errors.Join(err, t.Error)
+		}
+		return err
+	})
+}
+
+// Settings returns a topic's configuration.
+func (c *Cluster) Settings(ctx context.Context, topic string) (map[string]string, error) {
+	settings := map[string]string{}
+	return settings, c.do(ctx, "reading the settings of topic "+topic, func(client *kafka.Client) error {
+		res, err := client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{
+			Resources: []kafka.DescribeConfigRequestResource{{ResourceType: kafka.ResourceTypeTopic, ResourceName: topic}}})
+		if err != nil {
+			return err
+		}
+		for _, r := range res.Resources {
+			if r.Error != nil {
+				return r.Error
+			}
+			for _, e := range r.ConfigEntries {
+				settings[e.ConfigName] = e.ConfigValue
+			}
+		}
+		return nil
+	})
+}
+
+// Edge is one end of a partition.
+type Edge int64
+
+// The edges: the first offset that is still kept, and the one after the last committed record.
+const (
+	Start Edge = Edge(kafka.FirstOffset)
+	End   Edge = Edge(kafka.LastOffset)
+)
+
+// Offsets returns that edge of each of a topic's first n partitions.
+func (c *Cluster) Offsets(ctx context.Context, topic string, n int, edge Edge) ([]int64, error) {
+	return c.offsets(ctx, topic, 0, n, edge)
+}
+
+// Offset returns that edge of one partition.
+func (c *Cluster) Offset(ctx context.Context, topic string, partition int, edge Edge) (int64, error) {
+	offsets, err := c.offsets(ctx, topic, partition, 1, edge)
+	return offsets[0], err
+}
+
+func (c *Cluster) offsets(ctx context.Context, topic string, first, n int, edge Edge) ([]int64, error) {
+	offsets, wanted := make([]int64, n), make([]kafka.OffsetRequest, n)
+	if n == 0 {
+		return offsets, nil
+	}
+	for i := range wanted {
+		wanted[i] = kafka.OffsetRequest{Partition: first + i, Timestamp: int64(edge)}
+	}
+	return offsets, c.do(ctx, "reading the offsets of topic "+topic, func(client *kafka.Client) error {
+		res, err := client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: map[string][]kafka.OffsetRequest{topic: wanted}})
+		if err != nil {
+			return err
+		}
+		for _, p := range res.Topics[topic] {
+			if p.Error != nil {
+				return p.Error
+			}
+			offsets[p.Partition-first] = max(p.FirstOffset, p.LastOffset) // the other is -1
+		}
+		return nil
+	})
+}
