@@ -154,6 +154,18 @@ func TestLineageStopsAtADroppedColumn(t *testing.T) {
 	}
 }
 
+func TestNeededSnapshotStaysWhenTheLogsAfterItAreGone(t *testing.T) {
+	h := open(t, new(storetest.Memory))
+	first := commit(t, h, model{"a": "1"})
+	commit(t, h, model{"a": "2"})
+	commit(t, h, model{"a": "3"})
+	prune(t, h, Retention{Runs: 1, Snapshots: 3})
+	prune(t, h, Retention{Runs: 1, Snapshots: 1, NeededFrom: 1})
+	if rows, err := rebuild(t.Context(), h, first); err != nil || rows["a"] != "1" {
+		t.Errorf("snapshot 1 = %v, %v", rows, err)
+	}
+}
+
 // BenchmarkCapture times a run over a million rows of which 1% change, evenly spread.
 func BenchmarkCapture(b *testing.B) {
 	ctx := b.Context()

@@ -122,9 +122,9 @@ func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (waterm
 		return v.pruned.and(w), nil
 	}
 	w.logs = min(w.logs, r.NeededFrom)
-	// Logs cannot be undone past a run of another base, so the snapshot before it has to stay.
+	// The snapshot before the first run that cannot be undone has to stay.
 	err := h.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
-		if parent != nil && !m.undoes(parent) {
+		if parent != nil && canUndo(v, parent, m) != nil {
 			w.pinned = parent.Number
 		}
 		return w.pinned == 0 && m.Number < w.snapshots, nil
