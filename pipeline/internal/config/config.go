@@ -46,8 +46,8 @@ type Kafka struct {
 	Brokers           []string  `yaml:"brokers" is:"required commas"`
 	Registry          *Registry `yaml:"schema_registry"`
 	Topic             string    `yaml:"topic" default:"{name}.{table}"`
-	Partitions        int       `yaml:"partitions" min:"1" max:"100000"`        // 0 for the broker's default
-	ReplicationFactor int       `yaml:"replication_factor" min:"1" max:"32767"` // likewise
+	Partitions        int       `yaml:"partitions" default:"6" min:"1" max:"100000"`
+	ReplicationFactor int       `yaml:"replication_factor" min:"1" max:"32767"` // 0 for the broker's default
 	Start             string    `yaml:"start" oneof:"beginning snapshot now"`
 	Unset             error     // as in Connection; covers Registry
 }

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+func allowFlags(command *cobra.Command, allow *pipeline.Allow) {
+	command.Flags().BoolVar(&allow.Deletes, "allow-deletes", false, "accept any number of deletes, an empty source and an edited filter")
+	command.Flags().BoolVar(&allow.Updates, "allow-updates", false, "accept any number of updates")
+}
+
+var timeLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly}
+
+func timeFlag(command *cobra.Command, to *time.Time, name, usage string) {
+	command.Flags().Func(name, usage, func(text string) (err error) {
+		for _, layout := range timeLayouts {
+			if *to, err = time.Parse(layout, text); err == nil && to.Year() > 1 {
+				return nil
+			}
+		}
+		return errors.New("write it as 2026-03-01, 2026-03-01T22:00:00 or 2026-03-01T22:00:00+01:00")
+	})
+}
+
+// runFlag takes a run's number, and leaves 0 to mean that none was given.
+func runFlag(command *cobra.Command, to *int64, name, usage string) {
+	command.Flags().Func(name, usage, func(text string) (err error) {
+		if *to, err = strconv.ParseInt(text, 10, 64); err != nil || *to < 1 {
+			return errors.New("runs are numbered from 1")
+		}
+		return nil
+	})
+}
+
+func oneTable(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one table, not %d", len(args))
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+// Producer turns full loads into change events. This package holds flags, output
+// and exit codes; what the commands do is in package pipeline.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+// runtimeMemory is allowed beside the configured buffers, for the runtime and the drivers.
+const runtimeMemory = 32 << 20
+
+// app is what all commands share.
+type app struct {
+	config string
+	json   bool
+
+	out, errOut io.Writer
+	log         *slog.Logger
+	started     bool // the arguments were understood
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	a := &app{out: os.Stdout, errOut: os.Stderr}
+	command, err := a.root().ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		err = fault.Config("%w; see \"%s --help\"", err, command.CommandPath())
+	}
+	a.report(err)
+	os.Exit(pipeline.ExitCode(err))
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "producer",
+		Short: "Turn full loads into change events",
+		Long: `Fulldelta reads a whole table, compares it with the last checkpoint, and publishes
+only the inserts, updates and deletes, exactly once.
+
+Exit codes: 0 done; 1 failed; 3 some tables failed, or in different ways;
+4 bad usage or configuration; 5 a guard refused; 10 state or sink lost, stale or
+damaged; 11 another run holds the table; 130 interrupted.`,
+		Example: `  producer demo              see it work, with no server
+  producer run               publish the changes of every table in producer.yaml
+  producer tail orders       read a table's events back`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+			a.started, a.log = err == nil, slog.New(slog.NewTextHandler(a.errOut, nil))
+			return err
+		},
+	}
+	root.PersistentFlags().StringVarP(&a.config, "config", "c", "producer.yaml", "the configuration `file`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as lines of JSON")
+	root.AddCommand(a.demo(), a.run(), a.runs(), a.tail(), a.version())
+	return root
+}
+
+// action is the body of a command that works on a configuration.
+type action func(ctx context.Context, p *pipeline.Pipeline, args []string) error
+
+// patience says whether a command waits out a server that is down.
+type patience bool
+
+const (
+	patient   patience = true
+	impatient patience = false
+)
+
+// with opens the configuration around an action.
+func (a *app) with(waits patience, do action) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		p, err := pipeline.Open(a.config, pipeline.Options{Log: a.log, Impatient: waits == impatient})
+		if err != nil {
+			return err
+		}
+		defer p.Close()
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(p.Memory() + runtimeMemory)
+		}
+		return do(command.Context(), p, args)
+	}
+}
+
+// report prints the error that a command ended with.
+func (a *app) report(err error) {
+	switch {
+	case err == nil:
+	case pipeline.ExitCode(err) == pipeline.ExitInterrupted:
+		fmt.Fprintln(a.errOut, "interrupted")
+	default:
+		fmt.Fprintln(a.errOut, printable(err.Error()))
+	}
+}

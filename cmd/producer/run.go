@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+func (a *app) run() *cobra.Command {
+	var o pipeline.RunOptions
+	command := &cobra.Command{
+		Use:   "run [TABLE...]",
+		Short: "Publish what has changed since the last run",
+		Long: `Reads each table in full, stores what differs from its last checkpoint as a new run,
+and delivers that to every sink. Whatever an earlier run left undelivered goes first.`,
+		Example: `  producer run
+  producer run orders prices --json
+  producer run orders --allow-deletes        after a refusal, if the deletes are right
+  producer run --batch 2026-03-01            safe for a scheduler to repeat`,
+		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
+			o.Tables = args
+			results, err := p.Run(ctx, o)
+			return printAll(a, results, err, a.printResults)
+		}),
+	}
+	allowFlags(command, &o.Allow)
+	flags := command.Flags()
+	flags.StringVar(&o.Batch, "batch", "", "name the run; a table that already has this `id` only finishes its delivery")
+	flags.BoolVar(&o.Baseline, "baseline", false, "store each table as it is now, and send no events")
+	timeFlag(command, &o.ChangeTime, "change-time", "the run's change `time`, in UTC unless it has an offset (default now)")
+	return command
+}
+
+func (a *app) printResults(results []pipeline.Result) error {
+	var rows [][]string
+	for _, r := range results {
+		counts := slices.Concat([]string{fmt.Sprint(r.Run)}, countColumns(r.Rows, r.Counts))
+		if r.Run == 0 {
+			counts = slices.Repeat([]string{"-"}, len(counts))
+		}
+		status := string(r.Status)
+		if r.Repeated {
+			status += " (batch already stored)"
+		}
+		rows = append(rows, slices.Concat([]string{r.Table}, counts, []string{fmt.Sprintf("%.1fs", r.Seconds), status}))
+	}
+	return a.printTable("TABLE RUN ROWS INSERTS UPDATES DELETES TIME STATUS", rows)
+}

@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+// Exit codes.
+const (
+	ExitOK          = 0
+	ExitFailed      = 1
+	ExitMixed       = 3 // some tables failed, or in different ways
+	ExitConfig      = 4
+	ExitRefused     = 5
+	ExitDamaged     = 10
+	ExitBusy        = 11
+	ExitInterrupted = 130
+)
+
+// ExitCode returns the exit code for an error from this package.
+func ExitCode(err error) int {
+	var tables tableErrors
+	switch {
+	case err == nil:
+		return ExitOK
+	case errors.Is(err, context.Canceled):
+		return ExitInterrupted
+	case errors.As(err, &tables):
+		return tables.code()
+	case errors.Is(err, fault.ErrDamaged):
+		return ExitDamaged
+	case errors.Is(err, fault.ErrConfig):
+		return ExitConfig
+	case errors.Is(err, fault.ErrRefused):
+		return ExitRefused
+	case errors.Is(err, fault.ErrBusy):
+		return ExitBusy
+	}
+	return ExitFailed
+}
+
+// tableErrors has an entry for each table of a command, nil where it succeeded.
+type tableErrors []error
+
+func (e tableErrors) Error() string { return errors.Join(e...).Error() }
+func (e tableErrors) Unwrap() error { return errors.Join(e...) }
+
+func (e tableErrors) code() int {
+	for _, err := range e {
+		if ExitCode(err) != ExitCode(e[0]) {
+			return ExitMixed
+		}
+	}
+	return ExitCode(e[0])
+}
+
+// Status is how a command ended for one table.
+type Status string
+
+// The statuses.
+const (
+	OK      Status = "ok"
+	Refused Status = "refused" // by a guard
+	Failed  Status = "failed"
+)
+
+// Outcome is the part of a table's result that every command has.
+type Outcome struct {
+	Status    Status `json:"status"`
+	Error     string `json:"error,omitempty"`
+	Code      int    `json:"code,omitempty"`      // the table's exit code
+	Retryable *bool  `json:"retryable,omitempty"` // the same command may succeed later, with nothing changed
+}
+
+func outcomeOf(err error) Outcome {
+	if err == nil {
+		return Outcome{Status: OK}
+	}
+	o := Outcome{Status: Failed, Error: err.Error(), Code: ExitCode(err)}
+	if o.Code == ExitRefused {
+		o.Status = Refused
+	}
+	o.Retryable = new(o.Code == ExitFailed || o.Code == ExitBusy || o.Code == ExitInterrupted)
+	return o
+}

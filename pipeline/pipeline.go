@@ -1,0 +1,70 @@
+// Package pipeline holds the order of steps in each use case, and the guards.
+// It prints nothing and reads no flags.
+//
+// A run belongs to one table. Capture reads the source, compares it with the
+// last snapshot and stores the changes; delivery sends stored runs to the sinks.
+package pipeline
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/store"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+	"github.com/fulldelta/fulldelta/publish/kafka"
+)
+
+// Options are what a program decides, beside the configuration file.
+type Options struct {
+	Log *slog.Logger // for warnings and retries; nil discards them
+
+	// Impatient cuts retries short, for commands that someone is waiting for.
+	Impatient bool
+}
+
+const impatientRetry = 2 * time.Second
+
+// Pipeline is a loaded configuration with its connections, which are opened
+// as they are needed.
+type Pipeline struct {
+	config *config.Config
+	log    *slog.Logger
+	retry  retry.Policy
+	store  store.Store
+
+	mu        sync.Mutex
+	databases map[string]*database
+	cluster   *kafka.Cluster
+}
+
+// Open reads a configuration file.
+func Open(path string, o Options) (*Pipeline, error) {
+	c, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	p := &Pipeline{config: c, log: o.Log, retry: retry.Policy{For: c.RetryFor, Log: o.Log},
+		store: store.NewDisk(c.State), databases: map[string]*database{}}
+	if o.Impatient {
+		p.retry.For = min(p.retry.For, impatientRetry)
+	}
+	return p, nil
+}
+
+// Close closes the connections.
+func (p *Pipeline) Close() {
+	for _, db := range p.databases {
+		db.close()
+	}
+	if p.cluster != nil {
+		p.cluster.Close()
+	}
+}
+
+// Memory returns the bytes that the configuration allows for buffers.
+func (p *Pipeline) Memory() int64 { return p.config.Memory }

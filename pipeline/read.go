@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/comparer"
+	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source/csvfile"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// readSource reads the table's source. All that can be refused without its
+// rows is refused before they are read.
+func (t *table) readSource(ctx context.Context, _ job) (*load, error) {
+	from, policy, err := t.source()
+	if err != nil {
+		return nil, err
+	}
+	l, err := t.readSorted(ctx, from, policy, func(found source.Found) (*source.Layout, error) {
+		layout, err := t.Shape.Layout(found, t.Topic, t.lastSchema())
+		if err == nil {
+			err = t.checkSchema(layout.Table)
+		}
+		if err == nil {
+			err = t.checkSinks(ctx, layout.Table)
+		}
+		return layout, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.origin.Version, l.origin.Name = Version(), t.pipeline.config.Name
+	l.definition, l.rules.KeepMissing = t.definition(), !t.Deletes
+	if compared := t.Shape.Compared(l.schema); compared != nil {
+		l.rules.Same = l.schema.Matcher(compared)
+	}
+	return l, nil
+}
+
+// readSorted reads a source to its end. A read that is retried starts over.
+func (t *table) readSorted(ctx context.Context, from source.Source, policy retry.Policy, plan source.Planner) (*load, error) {
+	return retry.Get(ctx, policy, func() (*load, error) {
+		l := new(load)
+		scan, err := from.Open(ctx, func(found source.Found) (*source.Layout, error) {
+			layout, err := plan(found)
+			if err == nil {
+				l.schema = layout.Table
+			}
+			return layout, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		defer scan.Close()
+		l.origin = scan.Origin
+		l.rows, err = comparer.Sort(ctx, scan.Streams, t.sorting())
+		return l, err
+	})
+}
+
+func (t *table) source() (source.Source, retry.Policy, error) {
+	s := t.Source
+	if s.Unset != nil {
+		return nil, retry.Policy{}, s.Unset
+	}
+	if s.File != "" {
+		key, known := t.Shape.SourceNames()
+		if last := t.lastSchema(); last != nil {
+			for _, c := range last.Columns {
+				known = append(known, c.Name)
+			}
+		}
+		return &csvfile.Source{Path: s.File, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
+			Key: key, Known: known}, retry.Policy{}, nil
+	}
+	db, err := t.pipeline.database(s.Connection)
+	if err != nil {
+		return nil, retry.Policy{}, err
+	}
+	return db.source(s, t.ReadParallel), db.retry, nil
+}
+
+func (t *table) lastSchema() *schemas.Table {
+	if last := t.history.Latest(); last != nil {
+		return last.Table
+	}
+	return nil
+}
+
+// definition is a fingerprint of the settings that decide which rows there are.
+// Indenting or wrapping the SQL in another way is no edit.
+func (t *table) definition() string {
+	s := t.Source
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table, strings.Fields(s.Where), strings.Fields(s.Query)))
+	return fmt.Sprintf("%x", sum[:16])
+}

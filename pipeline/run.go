@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fulldelta/fulldelta/schemas"
+	"github.com/fulldelta/fulldelta/state"
+)
+
+// Allow lets a run through guards that would refuse it.
+type Allow struct {
+	Deletes bool // any number of them, an empty load, and deletes after an edit of the source
+	Updates bool // any number of them
+}
+
+// RunOptions are the choices for one call of Run.
+type RunOptions struct {
+	Tables []string // empty for all
+	Allow  Allow
+
+	// Batch names the run. A table that has this batch already only finishes its delivery.
+	Batch string
+
+	// Baseline stores the table as it is, sends no events, and numbers the run past every sink.
+	Baseline bool
+
+	// ChangeTime must be later than the last run's. The zero time stands for the start of the read.
+	ChangeTime time.Time
+}
+
+// Result is what a run did to one table.
+type Result struct {
+	Table string `json:"table"`
+	Run   int64  `json:"run"` // 0 if none was stored
+	Rows  int64  `json:"rows"`
+	schemas.Counts
+	Outcome
+	Seconds  float64 `json:"seconds"`
+	Repeated bool    `json:"repeated,omitempty"` // the batch had been stored before
+}
+
+func (r *Result) finish(table string, o Outcome) { r.Table, r.Outcome = table, o }
+
+func (r *Result) stored(m *state.Manifest) {
+	if m != nil {
+		r.Run, r.Rows, r.Counts = m.Number, m.Rows, m.Counts
+	}
+}
+
+// Run captures each table and delivers it to every sink. It returns a result
+// for each table, and an error if any of them failed.
+func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
+	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
+		return t.run(ctx, r, job{RunOptions: o, read: t.readSource})
+	})
+}
+
+// run is the whole job for one table.
+func (t *table) run(ctx context.Context, r *Result, j job) error {
+	defer func(start time.Time) { r.Seconds = time.Since(start).Round(time.Millisecond).Seconds() }(time.Now())
+	release, err := t.hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := t.locateSinks(ctx, j.Baseline); err != nil {
+		return err
+	}
+	if err := t.deliver(ctx); err != nil {
+		return err
+	}
+	if err := t.capture(ctx, r, j); err != nil {
+		return err
+	}
+	if err := t.deliver(ctx); err != nil {
+		return err
+	}
+	_, err = t.prune(ctx)
+	return errors.Join(err, t.sinksDown())
+}

@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// followEvery is how often a topic that is being followed is looked at.
+const followEvery = 500 * time.Millisecond
+
+// TailOptions are the choices for one call of Tail.
+type TailOptions struct {
+	Table  string
+	From   int64 // the first run to read; 0 for all
+	Follow bool  // go on until the context ends
+}
+
+// Tail reads a table's topic, and calls each for every record. Runs come in
+// order, and so do the records of one key. It needs neither state nor source.
+func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) error) error {
+	return p.oneTable(ctx, o.Table, func(t *table) error {
+		topic, err := t.topic()
+		if err != nil {
+			return err
+		}
+		var closed int   // spans that have been read whole
+		var read []int64 // offsets
+		for {
+			spans, err := topic.Spans(ctx)
+			if err != nil {
+				return err
+			}
+			if len(spans) == 0 && !o.Follow {
+				t.log.Warn("nothing has been published yet", "topic", t.Topic)
+			}
+			for _, span := range spans[min(closed, len(spans)):] {
+				if span.Run.Number >= o.From {
+					err = schemas.Each(ctx, topic.Records([]kafka.Span{span.From(read)}, true), func(r *kafka.Record) error {
+						e, err := recordEvent(r)
+						if err != nil {
+							return fmt.Errorf("offset %d of partition %d: %w", r.Offset, r.Partition, err)
+						}
+						return each(e)
+					})
+				}
+				if err != nil {
+					return err
+				}
+				if read = span.Ends; span.Closed {
+					closed++
+				}
+			}
+			if !o.Follow {
+				return nil
+			}
+			if err := pause(ctx, followEvery); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func recordEvent(r *kafka.Record) (e Event, err error) {
+	if len(r.Value) > 0 {
+		e, err = decodeEvent(r.Table, r.Codec, string(r.ID), r.Value)
+	} else {
+		var key []schemas.Value
+		if key, err = r.Codec.ReadKey(r.Key); err == nil {
+			e = Event{ID: string(r.ID), Key: keyCells(r.Table, key), Tombstone: true}
+		}
+	}
+	e.Replay, e.Place = r.Replay, &Place{r.Partition, r.Offset}
+	return e, err
+}
