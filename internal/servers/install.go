@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -77,15 +78,20 @@ func (p program) install(ctx context.Context, prefix string) error {
 		if err := runQuietly(exec.CommandContext(ctx, "apt-get", "update")); err != nil {
 			return err
 		}
-		install := exec.CommandContext(ctx, "apt-get", "install", "--yes", "--no-install-recommends", p.debian)
+		// Not cancelled: a killed apt-get leaves the system's packages half configured.
+		install := exec.Command("apt-get", "install", "--yes", "--no-install-recommends", p.debian)
 		install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 		return runQuietly(install)
 	}
 	for _, installer := range []string{"micromamba", "mamba", "conda"} {
 		if _, err := exec.LookPath(installer); err == nil {
 			announce("%s is missing: installing conda-forge's %s in %s", p.name, p.conda, prefix)
-			return runQuietly(exec.CommandContext(ctx, installer, "create", "--yes", "--prefix", prefix,
+			err := runQuietly(exec.CommandContext(ctx, installer, "create", "--yes", "--prefix", prefix,
 				"--override-channels", "--channel", "conda-forge", p.conda))
+			if err != nil { // half an install would be found next time
+				err = errors.Join(err, os.RemoveAll(prefix))
+			}
+			return err
 		}
 	}
 	return fmt.Errorf("%s is missing: install it (sudo apt-get install %s), or install micromamba and it will be fetched", p.name, p.debian)
@@ -149,7 +155,7 @@ func fetchJars(ctx context.Context, cache, java, jars string) error {
 	if err := os.WriteFile(filepath.Join(work, "pom.xml"), pom, 0o644); err != nil {
 		return err
 	}
-	fetch := exec.CommandContext(ctx, mvn, "--batch-mode", "--quiet",
+	fetch := exec.CommandContext(ctx, mvn, "--batch-mode", "--quiet", "-Dmaven.repo.local="+filepath.Join(cache, "maven"),
 		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies", "-DoutputDirectory=jars")
 	fetch.Dir, fetch.Env = work, append(os.Environ(), "JAVA_HOME="+filepath.Dir(filepath.Dir(java)))
 	if err := runQuietly(fetch); err != nil {
