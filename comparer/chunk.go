@@ -3,6 +3,7 @@ package comparer
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -31,8 +32,9 @@ type chunk struct {
 	unsorted bool
 }
 
+// newChunk picks pages of a power of two, which the allocator does not round up.
 func newChunk(limit int64) *chunk {
-	return &chunk{limit: limit, pageSize: int(min(limit/32, maxPage))}
+	return &chunk{limit: limit, pageSize: 1 << bits.Len64(uint64(min(limit/32, maxPage)/2))}
 }
 
 // add copies row in, or reports that the chunk is full.

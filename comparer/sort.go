@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fulldelta/fulldelta/internal/block"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -15,8 +14,8 @@ const defaultMemory = 64 << 20
 // Options limit what a sort may use.
 type Options struct {
 	// Memory bounds all buffers together, in bytes; 0 means 64 MiB. However
-	// small it is, each stream may take one row and 129 KiB to spill through,
-	// and the merge three times that.
+	// small it is, each stream may hold one row and one block to spill through,
+	// and the merge three blocks. A block takes 129 KiB, or more for a larger row.
 	Memory int64
 	// TempDir takes the rows that do not fit; "" means the system's directory.
 	TempDir string
@@ -35,7 +34,7 @@ func Sort(ctx context.Context, streams []schemas.Stream[schemas.Row], o Options)
 	group, reading := errgroup.WithContext(ctx)
 	for i, stream := range streams {
 		share := o.Memory / int64(len(streams))
-		sorters[i] = &sorter{chunk: newChunk(share - min(block.Footprint, share/2)), spiller: spiller{dir: o.TempDir}}
+		sorters[i] = &sorter{share: share, chunk: newChunk(share), spiller: spiller{dir: o.TempDir}}
 		group.Go(func() error { return sorters[i].read(reading, stream) })
 	}
 	var cursors []cursor
@@ -54,6 +53,7 @@ func Sort(ctx context.Context, streams []schemas.Stream[schemas.Row], o Options)
 
 // sorter turns one stream into sorted spills and a last, sorted chunk.
 type sorter struct {
+	share int64 // of the budget, for the chunk and the writer
 	chunk *chunk
 	spiller
 	spilledKey []byte // the last one written
@@ -62,6 +62,7 @@ type sorter struct {
 func (s *sorter) read(ctx context.Context, stream schemas.Stream[schemas.Row]) error {
 	var p poller
 	err := schemas.Each(ctx, stream, func(row schemas.Row) error {
+		s.chunk.limit = min(s.chunk.limit, s.share-min(blockMemory(len(row.Key)+len(row.Value)), s.share/2))
 		for !s.chunk.add(row) {
 			s.chunk.sort()
 			if err := s.spillChunk(ctx); err != nil {

@@ -45,9 +45,11 @@ type spill struct {
 	reader     *block.Reader
 }
 
-// memory is what reading takes. A row that outgrows a block is held both
-// compressed and plain.
-func (s *spill) memory() int64 { return max(block.Footprint, 2*int64(s.largest)) }
+func (s *spill) memory() int64 { return blockMemory(s.largest) }
+
+// blockMemory is what it takes to write or read rows of up to this size. One that
+// outgrows a block is held both compressed and plain, with room to grow.
+func blockMemory(size int) int64 { return max(block.Footprint, int64(size)*5/2) }
 
 func (s *spill) next() (schemas.Row, bool, error) {
 	if s.reader == nil {
