@@ -113,16 +113,50 @@ func appendZeros(dst []byte, n int) []byte {
 	return dst
 }
 
+// smallUnscaled reads one to eight bytes of two's complement.
+func smallUnscaled(b []byte) int64 {
+	n := int64(int8(b[0]))
+	for _, c := range b[1:] {
+		n = n<<8 | int64(c)
+	}
+	return n
+}
+
+// fitsDigits reports whether a Decimal has no more digits than precision.
+func fitsDigits(v *Value, precision int) bool {
+	size := len(v.Bytes)
+	switch {
+	case size == 0 || (8*size-1)*302 <= precision*1000: // a bit is under 0.302 digits
+		return true
+	case size <= 8: // so precision is at most 19, and the limit fits 64 bits
+		n, limit := smallUnscaled(v.Bytes), uint64(1)
+		for range precision {
+			limit *= 10
+		}
+		return uint64(max(n, -n)) < limit
+	}
+	n := v.Unscaled()
+	return len(n.Abs(n).String()) <= precision
+}
+
+// sameNumber reports whether two texts are equal as decimals or, if they are
+// none, as text.
+func sameNumber(a, b []byte) bool {
+	var left, right [48]byte
+	x, okX := scanDecimal(left[:0], a)
+	y, okY := scanDecimal(right[:0], b)
+	if !okX || !okY {
+		return bytes.Equal(a, b)
+	}
+	return x.negative == y.negative && x.exponent == y.exponent && bytes.Equal(x.digits, y.digits)
+}
+
 // appendDecimal writes a Decimal with all the digits of its scale.
 func appendDecimal(dst []byte, v *Value, scale int) []byte {
 	var space [48]byte
 	var text []byte
 	if len(v.Bytes) > 0 && len(v.Bytes) <= 8 {
-		n := int64(int8(v.Bytes[0]))
-		for _, b := range v.Bytes[1:] {
-			n = n<<8 | int64(b)
-		}
-		text = strconv.AppendInt(space[:0], n, 10)
+		text = strconv.AppendInt(space[:0], smallUnscaled(v.Bytes), 10)
 	} else {
 		text = v.Unscaled().Append(space[:0], 10)
 	}

@@ -114,13 +114,12 @@ func (c *EventCodec) ReadKey(key []byte) ([]Value, error) {
 
 // ReadChange takes an event's value apart, without copying. A flat update has no Before.
 func (c *EventCodec) ReadChange(event []byte) (op Op, change Change, err error) {
-	var v Value
 	if c.format == Flat {
 		n, err := c.rows.read(event)
-		if err != nil || readAvro(event[n:], String, &v) != 2 {
+		if op = readOp(event[n:], flatFields); err != nil || op == 0 {
 			return 0, Change{}, errMalformed
 		}
-		if op, change.After = Op(v.Bytes[0]), event[:n]; op == Delete {
+		if change.After = event[:n]; op == Delete {
 			change.Before, change.After = change.After, nil
 		}
 		change.Key = c.rows.Key(c.rows.cells)
@@ -129,25 +128,46 @@ func (c *EventCodec) ReadChange(event []byte) (op Op, change Change, err error) 
 	if change.Before, event, err = c.readImage(event); err == nil {
 		change.After, event, err = c.readImage(event)
 	}
-	if err != nil || len(change.Image()) == 0 {
-		return 0, Change{}, errMalformed
+	if event, ok := skipFields(event, sourceFields); ok && err == nil {
+		op = readOp(event, envelopeFields)
 	}
-	for _, f := range sourceFields {
-		kind := String
-		if f.primitive == "long" {
-			kind = Long
-		}
-		used := readAvro(event, kind, &v)
-		if used < 0 {
-			return 0, Change{}, errMalformed
-		}
-		event = event[used:]
-	}
-	if readAvro(event, String, &v) != 2 {
+	// An update without its after would read as a delete.
+	if len(change.Image()) == 0 || op != change.Op() && (op != Read || change.Op() != Insert) {
 		return 0, Change{}, errMalformed
 	}
 	change.Key = c.rows.Key(c.rows.cells)
-	return Op(v.Bytes[0]), change, nil
+	return op, change, nil
+}
+
+// readOp returns the operation that opens an event's last fields, or 0 if b is
+// not exactly those fields.
+func readOp(b []byte, fields []plainField) Op {
+	if rest, ok := skipFields(b, fields); !ok || len(rest) > 0 || b[0] != 2 {
+		return 0
+	}
+	if op := Op(b[1]); op == Insert || op == Update || op == Delete || op == Read {
+		return op
+	}
+	return 0
+}
+
+func skipFields(b []byte, fields []plainField) (rest []byte, ok bool) {
+	var v Value
+	for _, f := range fields {
+		kind := String
+		switch f.primitive {
+		case "long":
+			kind = Long
+		case "boolean":
+			kind = Boolean
+		}
+		used := readAvro(b, kind, &v)
+		if used < 0 {
+			return nil, false
+		}
+		b = b[used:]
+	}
+	return b, true
 }
 
 func (c *EventCodec) readImage(b []byte) (image, rest []byte, err error) {

@@ -1,6 +1,9 @@
 package schemas
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // Difference is one column in which two runs' tables differ. From is nil for
 // an added column and To for a dropped one.
@@ -74,13 +77,36 @@ func (t *Table) Converter(next *Table) func(value []byte) (Row, error) {
 				continue
 			}
 			texts[i] = was.Append(texts[i][:0], &old[at])
-			if was.Kind == Date && now.Kind == Timestamp {
-				texts[i] = append(texts[i], "T00:00:00"...)
-			}
-			if err := now.Parse(&cells[i], texts[i]); err != nil {
+			if err := now.convert(&cells[i], was, texts[i]); err != nil {
 				return Row{}, in.CellError(old, at, err)
 			}
 		}
 		return out.Encode(cells)
 	}
+}
+
+// convert sets v from the text of a value of another type, if nothing is lost.
+func (t Type) convert(v *Value, from Type, text []byte) error {
+	switch {
+	case from.Kind == String && t.Kind == Bytes && !bytes.HasPrefix(text, []byte(`\x`)):
+		v.Null, v.Bytes = false, text
+		return nil
+	case from.Kind == Date && t.Kind == Timestamp:
+		text = append(text, "T00:00:00"...)
+	case from.Kind == Timestamp && t.Kind == Date:
+		text = bytes.TrimSuffix(text, []byte("T00:00:00"))
+	case from.Kind != String && (t.Kind == Int || t.Kind == Long):
+		var space [48]byte
+		if d, ok := scanDecimal(space[:0], text); ok {
+			text = d.appendPlain(text[:0])
+		}
+	}
+	if err := t.Parse(v, text); err != nil {
+		return err
+	}
+	var space [48]byte
+	if from.Kind != String && (t.Kind == Float || t.Kind == Double) && !sameNumber(text, t.Append(space[:0], v)) {
+		return t.rangeError()
+	}
+	return nil
 }

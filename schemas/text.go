@@ -115,7 +115,7 @@ func (v *Value) SetUUID(id [16]byte) {
 
 func (t Type) parseTime(v *Value, text []byte) error {
 	at, err := time.Parse(t.Kind.layout(), string(text))
-	if err != nil || at.Nanosecond()%1000 != 0 {
+	if err != nil || finerThanMicros(text) {
 		return t.syntaxError(text)
 	}
 	switch t.Kind {
@@ -127,6 +127,17 @@ func (t Type) parseTime(v *Value, text []byte) error {
 		v.Int = at.UnixMicro()
 	}
 	return t.check(v)
+}
+
+// finerThanMicros looks at the text, since time.Parse drops digits after the ninth.
+func finerThanMicros(text []byte) bool {
+	point := bytes.IndexAny(text, ".,")
+	for i := point + 1; point >= 0 && i < len(text) && text[i] >= '0' && text[i] <= '9'; i++ {
+		if i > point+6 && text[i] != '0' {
+			return true
+		}
+	}
+	return false
 }
 
 func (t Type) syntaxError(text []byte) error {

@@ -88,6 +88,14 @@ func (t Type) check(v *Value) error {
 		if !utf8.Valid(v.Bytes) {
 			return errors.New(`the text is not valid UTF-8; correct it, or set the column to "bytes" under "types"`)
 		}
+	case Float:
+		if float64(float32(v.Float)) != v.Float && !math.IsNaN(v.Float) {
+			return t.rangeError()
+		}
+	case Decimal:
+		if !fitsDigits(v, t.Precision) {
+			return t.rangeError()
+		}
 	case Boolean, Int, Date, Time, Timestamp, TimestampTZ:
 		if least, greatest := t.Kind.Range(); v.Int < least || v.Int > greatest {
 			return t.rangeError()
