@@ -66,8 +66,7 @@ func (s Source) readHeader(f *file) (*records, error) {
 	return r, nil
 }
 
-// fill replaces b's rows with the next ones. Empty rows count towards its size,
-// so that a long run of them does not put off a cancellation.
+// fill replaces b's rows with the next ones.
 func (r *records) fill(b *batch) {
 	*b = batch{text: b.text[:0], ends: append(b.ends[:0], 0), lines: b.lines[:0]}
 	for until := r.csv.InputOffset() + bufferBytes; r.csv.InputOffset() < until; {

@@ -72,8 +72,8 @@ func (s *stream) start(ctx context.Context) {
 	s.stopped, s.cause = ctx.Done(), ctx.Err
 	s.stop = sync.OnceFunc(func() {
 		cancel()
+		s.records.file.close() // first, so that a read under way fails
 		reading.Wait()
-		s.records.file.close()
 	})
 	reading.Go(func() {
 		for last := false; !last; {
