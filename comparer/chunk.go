@@ -10,6 +10,8 @@ import (
 
 const (
 	firstPage = 1 << 10
+	lookAhead = 64 // rows
+	cacheLine = 64
 	maxPage   = 1 << 20
 	maxHeader = 2 * binary.MaxVarintLen32
 )
@@ -30,6 +32,7 @@ type chunk struct {
 	rows     int
 	lastKey  []byte
 	unsorted bool
+	touched  byte // keeps the loads of visit from being optimised away
 }
 
 // newChunk picks pages of a power of two, which the allocator does not round up.
@@ -119,6 +122,20 @@ func (c *chunk) row(at place) schemas.Row {
 	return row
 }
 
+// visit returns the row of entries[i] to a loop over entries. It touches the next
+// rows in a tight loop, so that the processor waits for their cache misses together.
+func (c *chunk) visit(entries []entry, i int) schemas.Row {
+	if i%lookAhead == 0 {
+		var sum byte
+		for _, e := range entries[i:min(i+lookAhead, len(entries))] {
+			b := c.pages[e.at>>32][uint32(e.at):]
+			sum += b[0] + b[min(cacheLine, len(b)-1)]
+		}
+		c.touched = sum
+	}
+	return c.row(entries[i].at)
+}
+
 func firstRow(b []byte) (row schemas.Row, size int) {
 	keyLen, n := binary.Uvarint(b)
 	valueLen, m := binary.Uvarint(b[n:])
@@ -127,31 +144,20 @@ func firstRow(b []byte) (row schemas.Row, size int) {
 	return schemas.Row{Key: b[n+m : value : value], Value: b[value:size:size]}, size
 }
 
-// chunkCursor reads a sorted chunk. It finds a batch of rows at a time, so that
-// the processor waits for their cache misses together.
+// chunkCursor reads a sorted chunk.
 type chunkCursor struct {
 	chunk *chunk
-	rest  []entry
-	batch [32]schemas.Row
-	ready []schemas.Row
+	read  int
 }
 
-func (c *chunk) cursor() *chunkCursor { return &chunkCursor{chunk: c, rest: c.index} }
+func (c *chunk) cursor() *chunkCursor { return &chunkCursor{chunk: c} }
 
 func (c *chunkCursor) next() (schemas.Row, bool, error) {
-	if len(c.ready) == 0 {
-		if len(c.rest) == 0 {
-			return schemas.Row{}, false, nil
-		}
-		c.ready = c.batch[:min(len(c.batch), len(c.rest))]
-		for i := range c.ready {
-			c.ready[i] = c.chunk.row(c.rest[i].at)
-		}
-		c.rest = c.rest[len(c.ready):]
+	if c.read == len(c.chunk.index) {
+		return schemas.Row{}, false, nil
 	}
-	row := c.ready[0]
-	c.ready = c.ready[1:]
-	return row, true, nil
+	c.read++
+	return c.chunk.visit(c.chunk.index, c.read-1), true, nil
 }
 
-func (c *chunkCursor) close() { *c = chunkCursor{} }
+func (c *chunkCursor) close() { c.chunk = nil }

@@ -53,12 +53,12 @@ func (c *chunk) sort() {
 // sortFrom sorts entries whose keys agree in their first depth bytes.
 func (c *chunk) sortFrom(entries []entry, depth int) {
 	shared := c.row(entries[0].at).Key[depth:]
-	for i := 1; i < len(entries) && len(shared) > 0; i++ {
-		shared = shared[:sharedPrefix(shared, c.row(entries[i].at).Key[depth:])]
+	for i := 0; i < len(entries) && len(shared) > 0; i++ {
+		shared = shared[:sharedPrefix(shared, c.visit(entries, i).Key[depth:])]
 	}
 	depth += len(shared)
 	for i := range entries {
-		entries[i].window = window(c.row(entries[i].at).Key[depth:])
+		entries[i].window = window(c.visit(entries, i).Key[depth:])
 	}
 	sortWindows(entries)
 	for len(entries) > 0 {
