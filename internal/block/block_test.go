@@ -124,10 +124,11 @@ func TestAllDamageIsFound(t *testing.T) {
 				stream[i] ^= 1 << bit
 			}
 		}
-		for start, end := 0, 0; start < len(stream); start = end {
-			end = start + headerSize + int(binary.LittleEndian.Uint32(stream[start+4:]))
+		for start := 0; start < len(stream); {
+			end := start + headerSize + int(binary.LittleEndian.Uint32(stream[start+4:]))
 			check("dropped block", start, slices.Concat(stream[:start], stream[end:]))
 			check("repeated block", start, slices.Concat(stream[:end], stream[start:]))
+			start = end
 		}
 	}
 }

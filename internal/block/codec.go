@@ -39,7 +39,7 @@ func (c Compression) compress(dst, raw []byte) ([]byte, error) {
 	switch c {
 	case Fast:
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(raw)))
-		n := len(s2.Encode(dst[len(dst):cap(dst)], raw))
+		n := len(s2.Encode(dst[len(dst):cap(dst)], raw)) //nolint:staticcheck // the format names S2
 		return dst[:len(dst)+n], nil
 	case Small:
 		encoder, err := zstdEncoder()

@@ -131,7 +131,7 @@ func (r *Reader) fill(b []byte) (full bool, err error) {
 		n, err = r.r.Read(b)
 		b = b[n:]
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
+	if err == io.EOF { // a wrapped EOF is a lost connection
 		err = nil
 	}
 	return len(b) == 0, err

@@ -46,7 +46,11 @@ func (w *Writer) Add(c schemas.Change) error {
 		}
 	}
 	shared := 0
-	for limit := min(len(w.key), len(c.Key)); shared < limit && w.key[shared] == c.Key[shared]; {
+	limit := min(len(w.key), len(c.Key))
+	for shared+8 <= limit && [8]byte(w.key[shared:]) == [8]byte(c.Key[shared:]) {
+		shared += 8
+	}
+	for shared < limit && w.key[shared] == c.Key[shared] {
 		shared++
 	}
 	rest := c.Key[shared:]
