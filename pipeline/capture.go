@@ -9,6 +9,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -47,7 +48,7 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 	m.Table, m.Origin, m.Source = l.schema, l.origin, l.definition
 
 	draft := t.history.Begin(uuid.NewString())
-	defer draft.Abort(context.WithoutCancel(ctx))
+	defer draft.Abort(ctx)
 	guard := t.newGuard(&m, j.Allow)
 	if j.Baseline {
 		err = draft.Rebase(ctx, comparer.Unique(l.rows))
@@ -67,11 +68,11 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 
 // compare adds the differences between the draft's base and the load to the draft.
 func (t *table) compare(ctx context.Context, draft *state.Draft, l *load, guard *guard) error {
-	base, err := draft.Base(ctx)
+	base, err := t.lastSnapshot(ctx, draft, l.schema)
 	if err != nil {
 		return err
 	}
-	rows := &counted[schemas.Row]{Stream: comparer.Unique(l.rows)}
+	rows := &stream.Counted[schemas.Row]{Stream: comparer.Unique(l.rows)}
 	err = schemas.Each(ctx, comparer.Diff(base, rows, l.rules), func(c schemas.Change) error {
 		if err := guard.see(c); err != nil {
 			return err
@@ -81,7 +82,7 @@ func (t *table) compare(ctx context.Context, draft *state.Draft, l *load, guard 
 	if err != nil {
 		return err
 	}
-	return guard.judge(draft.BaseRows(), rows.count)
+	return guard.judge(draft.BaseRows(), rows.Count)
 }
 
 // newManifest settles what is known of a run before its rows are read.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -27,13 +28,14 @@ func (t *table) deliver(ctx context.Context) error {
 }
 
 func (t *table) catchUp(ctx context.Context, s *sink) error {
-	return t.feed(ctx, s, func() (*publish.Delivery, error) { return t.pending(ctx, s) })
+	return t.feed(ctx, s, func(*publish.Delivery) (*publish.Delivery, error) { return t.pending(ctx, s) })
 }
 
-// feed gives a sink deliveries until next has no more.
-func (t *table) feed(ctx context.Context, s *sink, next func() (*publish.Delivery, error)) error {
+// feed gives a sink deliveries until next has no more. next is told the last one that succeeded.
+func (t *table) feed(ctx context.Context, s *sink, next func(done *publish.Delivery) (*publish.Delivery, error)) error {
+	var done *publish.Delivery
 	for range maxRaces {
-		d, err := next()
+		d, err := next(done)
 		if d == nil || err != nil {
 			return err
 		}
@@ -41,9 +43,9 @@ func (t *table) feed(ctx context.Context, s *sink, next func() (*publish.Deliver
 		case errors.Is(err, publish.ErrMoved):
 			err = s.locate(ctx)
 		case err == nil && d.Replay:
-			s.at = publish.Position{Mark: s.at.Mark}
+			s.at, done = publish.Position{Mark: s.at.Mark}, d
 		case err == nil:
-			s.at = publish.Position{Mark: d.Runs[len(d.Runs)-1].Mark()}
+			s.at, done = publish.Position{Mark: d.Runs[len(d.Runs)-1].Mark()}, d
 		}
 		if err != nil {
 			return err
@@ -64,12 +66,18 @@ func (t *table) astray(format string, args ...any) error {
 		fmt.Sprintf(format, args...), errAstray, remedy)
 }
 
+// catchUpHistory reads the state again if a sink is ahead of it: another process may have stored a run just now.
+func (t *table) catchUpHistory(ctx context.Context, s *sink) error {
+	if last := t.history.Latest(); s.reached > 0 && (last == nil || s.reached > last.Number) {
+		return t.readHistory(ctx)
+	}
+	return nil
+}
+
 // pending returns what a sink needs next, or nil if it is up to date.
 func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error) {
-	if last := t.history.Latest(); s.reached > 0 && (last == nil || s.reached > last.Number) {
-		if err := t.readHistory(ctx); err != nil { // another process may have stored it just now
-			return nil, err
-		}
+	if err := t.catchUpHistory(ctx, s); err != nil {
+		return nil, err
 	}
 	last := t.history.Latest()
 	switch {
@@ -190,7 +198,7 @@ func (t *table) delivery(mode publish.Mode, after publish.Position, runs ...*sta
 				return t.history.Changes(ctx, m)
 			}
 			rows, err := t.snapshot(ctx, m)
-			return mapStream(rows, func(r schemas.Row) (schemas.Change, error) { return schemas.Change{Key: r.Key, After: r.Value}, nil }), err
+			return stream.Map(rows, func(r schemas.Row) (schemas.Change, error) { return schemas.Change{Key: r.Key, After: r.Value}, nil }), err
 		}})
 	}
 	return d

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -51,9 +52,9 @@ func (t *table) snapshot(ctx context.Context, m *state.Manifest) (rowStream, err
 		return t.history.Snapshot(ctx, from)
 	}
 	// Each key ends up with the before image of the oldest change that is undone.
-	var steps chained[schemas.Row]
+	var steps []stream.Opener[schemas.Row]
 	for i, run := range slices.Concat([]*state.Manifest{from}, undo) {
-		steps.opens = append(steps.opens, func(ctx context.Context) (rowStream, error) {
+		steps = append(steps, func(ctx context.Context) (rowStream, error) {
 			if i == 0 {
 				return t.history.Snapshot(ctx, run)
 			}
@@ -61,24 +62,32 @@ func (t *table) snapshot(ctx context.Context, m *state.Manifest) (rowStream, err
 			if err != nil {
 				return nil, err
 			}
-			before := mapStream(changes, func(c schemas.Change) (schemas.Row, error) { return schemas.Row{Key: c.Key, Value: c.Before}, nil })
+			before := stream.Map(changes, func(c schemas.Change) (schemas.Row, error) { return schemas.Row{Key: c.Key, Value: c.Before}, nil })
 			return converted(before, run.Table, from.Table), nil
 		})
 	}
-	rows, err := t.fold(ctx, &steps)
+	sorted, err := comparer.Sort(ctx, []rowStream{stream.Chain(steps...)}, t.sorting())
 	if err != nil {
 		return nil, err
 	}
-	return converted(rows, from.Table, m.Table), nil
+	return checked(converted(comparer.Last(sorted), from.Table, m.Table), &m.Run, func(int64) error {
+		return fault.Damaged(`the change logs do not lead back to the snapshot of run %d; "producer verify" finds the damage`, m.Number)
+	}), nil
 }
 
-// fold sorts rows and keeps the last of each key. An empty value takes its key out.
-func (t *table) fold(ctx context.Context, rows rowStream) (rowStream, error) {
-	sorted, err := comparer.Sort(ctx, []rowStream{rows}, t.sorting())
-	if err != nil {
-		return nil, err
-	}
-	return comparer.Last(sorted), nil
+// checked ends with an error, made from their count, unless the rows are run's snapshot.
+func checked(rows rowStream, run *schemas.Run, mismatch func(count int64) error) rowStream {
+	var count int64
+	var sum schemas.Checksum
+	return stream.Watch(rows, func(r schemas.Row) {
+		count++
+		sum.Apply(schemas.Change{After: r.Value})
+	}, func() error {
+		if count != run.Rows || sum != run.Checksum {
+			return mismatch(count)
+		}
+		return nil
+	})
 }
 
 // converted returns rows in another schema. The key is the same in all of a table's schemas.
@@ -87,7 +96,7 @@ func converted(rows rowStream, from, to *schemas.Table) rowStream {
 		return rows
 	}
 	convert := from.Converter(to)
-	return mapStream(rows, func(r schemas.Row) (schemas.Row, error) {
+	return stream.Map(rows, func(r schemas.Row) (schemas.Row, error) {
 		if len(r.Value) == 0 {
 			return r, nil
 		}
@@ -97,4 +106,17 @@ func converted(rows rowStream, from, to *schemas.Table) rowStream {
 		}
 		return r, nil
 	})
+}
+
+// lastSnapshot returns the rows that a draft builds on: the last run's, in the draft's schema.
+func (t *table) lastSnapshot(ctx context.Context, draft *state.Draft, schema *schemas.Table) (rowStream, error) {
+	rows, err := draft.Base(ctx)
+	last := t.lastSchema()
+	if err != nil || last == nil || last.Equal(schema) {
+		return rows, err
+	}
+	if err := draft.Rebase(ctx, converted(rows, last, schema)); err != nil {
+		return nil, err
+	}
+	return draft.Base(ctx)
 }

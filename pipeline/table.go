@@ -115,14 +115,17 @@ func (t *table) readHistory(ctx context.Context) error {
 // hold takes the table's lock and reads its state. The lock only saves wasted
 // work: commits and deliveries are safe without it.
 func (t *table) hold(ctx context.Context) (release func(), err error) {
-	c := t.pipeline.config
-	if release, err = store.Lock(filepath.Join(c.State, c.Name, t.Name)); err != nil {
+	if release, err = store.Lock(t.folder()); err != nil {
 		return nil, err
 	}
 	if err = t.readHistory(ctx); err != nil {
 		release()
 	}
 	return release, err
+}
+
+func (t *table) folder() string {
+	return filepath.Join(t.pipeline.config.State, t.pipeline.config.Name, t.Name)
 }
 
 // sorting gives a sort half of the table's memory; the rest is for parts and batches.

@@ -45,3 +45,7 @@ func oneTable(_ *cobra.Command, args []string) error {
 	}
 	return nil
 }
+
+func skipForeignFlag(command *cobra.Command, skip *bool) {
+	command.Flags().BoolVar(skip, "skip-foreign", false, "pass over records in the topic that something else wrote")
+}

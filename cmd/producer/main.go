@@ -45,6 +45,7 @@ func main() {
 }
 
 func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "producer",
 		Short: "Turn full loads into change events",
@@ -67,7 +68,7 @@ damaged; 11 another run holds the table; 130 interrupted.`,
 	}
 	root.PersistentFlags().StringVarP(&a.config, "config", "c", "producer.yaml", "the configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as lines of JSON")
-	root.AddCommand(a.demo(), a.run(), a.runs(), a.tail(), a.version())
+	root.AddCommand(a.demo(), a.run(), a.runs(), a.show(), a.tail(), a.replay(), a.revert(), a.verify(), a.recover(), a.prune(), a.version())
 	return root
 }
 

@@ -8,13 +8,15 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
+const lockName = "lock"
+
 // Lock takes a folder, creating it if need be, until unlock or the end of the
 // process. It only saves wasted work: Put decides between concurrent runs.
 func Lock(dir string) (unlock func(), err error) {
 	if err := makeDir(dir); err != nil {
 		return nil, withRemedy(err)
 	}
-	lock := flock.New(filepath.Join(dir, "lock"), flock.SetPermissions(0o600))
+	lock := flock.New(filepath.Join(dir, lockName), flock.SetPermissions(0o600))
 	held, err := lock.TryLock()
 	if err != nil {
 		return nil, withRemedy(err)

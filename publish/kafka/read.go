@@ -72,10 +72,13 @@ type Record struct {
 	Partition  int
 	Offset     int64
 	ID         []byte
+	Run        int64
 	Replay     bool
 	Table      *schemas.Table
 	Codec      *schemas.EventCodec
 	Key, Value []byte // Avro binary without framing; a tombstone has no Value
+
+	keys *schemas.Codec
 }
 
 // Records reads consecutive spans, partition by partition, so each key's records
@@ -94,6 +97,7 @@ type records struct {
 	left      []Span // those that the partition has not passed
 	encoding  *ledger.Encoding
 	framing   *framing
+	keys      *schemas.Codec
 	record    Record
 }
 
@@ -141,10 +145,10 @@ func (r *records) unframe(raw *broker.Record) (ours bool, err error) {
 		if r.framing, err = newFraming(e, begin.Format); err != nil {
 			return false, err
 		}
-		r.encoding = e
+		r.encoding, r.keys = e, schemas.NewCodec(e.Table)
 	}
 	key, keyFits := bytes.CutPrefix(raw.Key, r.framing.key)
 	value, valueFits := bytes.CutPrefix(raw.Value, r.framing.value)
-	r.record = Record{r.partition, raw.Offset, raw.ID, begin.Replay, e.Table, r.framing.EventCodec, key, value}
+	r.record = Record{r.partition, raw.Offset, raw.ID, run, begin.Replay, e.Table, r.framing.EventCodec, key, value, r.keys}
 	return keyFits && (valueFits || len(value) == 0), nil
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -33,6 +34,14 @@ func checkName(p *problems, line int, what, name string) bool {
 		return true
 	}
 	return false
+}
+
+// CheckTopic checks a topic's name that is not from the file.
+func CheckTopic(name string) error {
+	if len(name) > maxTopic || !legalTopic.MatchString(name) || strings.HasSuffix(name, runsSuffix) {
+		return fmt.Errorf(`a topic's name takes up to %d of A-Z, a-z, 0-9, "_", "-" and ".", and does not end in %q`, maxTopic, runsSuffix)
+	}
+	return nil
 }
 
 // check lists the tables, and applies the rules that span several parts of the file.

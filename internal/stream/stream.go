@@ -1,0 +1,97 @@
+// Package stream builds streams out of streams. It does not know what is in them.
+package stream
+
+import (
+	"context"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Counted counts the values of a stream.
+type Counted[T any] struct {
+	schemas.Stream[T]
+	Count int64
+}
+
+func (c *Counted[T]) Next(ctx context.Context) (T, bool, error) {
+	v, ok, err := c.Stream.Next(ctx)
+	if ok {
+		c.Count++
+	}
+	return v, ok, err
+}
+
+type mapped[From, To any] struct {
+	schemas.Stream[From]
+	apply func(From) (To, error)
+}
+
+// Map applies a function to each value of s.
+func Map[From, To any](s schemas.Stream[From], apply func(From) (To, error)) schemas.Stream[To] {
+	return mapped[From, To]{s, apply}
+}
+
+func (m mapped[From, To]) Next(ctx context.Context) (to To, ok bool, err error) {
+	from, ok, err := m.Stream.Next(ctx)
+	if ok {
+		to, err = m.apply(from)
+	}
+	return to, ok && err == nil, err
+}
+
+// Opener opens a stream.
+type Opener[T any] func(context.Context) (schemas.Stream[T], error)
+
+// Chain yields the values of several streams, opening each when its turn comes.
+func Chain[T any](opens ...Opener[T]) schemas.Stream[T] { return &chained[T]{opens: opens} }
+
+type chained[T any] struct {
+	opens   []Opener[T]
+	current schemas.Stream[T]
+}
+
+func (c *chained[T]) Next(ctx context.Context) (v T, ok bool, err error) {
+	for c.current != nil || len(c.opens) > 0 {
+		if c.current == nil {
+			if c.current, err = c.opens[0](ctx); err != nil {
+				return v, false, err
+			}
+			c.opens = c.opens[1:]
+		}
+		if v, ok, err = c.current.Next(ctx); ok || err != nil {
+			return v, ok, err
+		}
+		if err = c.Close(); err != nil {
+			return v, false, err
+		}
+	}
+	return v, false, nil
+}
+
+func (c *chained[T]) Close() (err error) {
+	if c.current != nil {
+		err, c.current = c.current.Close(), nil
+	}
+	return err
+}
+
+// Watch calls see for each value of s, and atEnd after the last. An error from atEnd takes the place of the end.
+func Watch[T any](s schemas.Stream[T], see func(T), atEnd func() error) schemas.Stream[T] {
+	return watched[T]{s, see, atEnd}
+}
+
+type watched[T any] struct {
+	schemas.Stream[T]
+	see   func(T)
+	atEnd func() error
+}
+
+func (w watched[T]) Next(ctx context.Context) (T, bool, error) {
+	v, ok, err := w.Stream.Next(ctx)
+	if ok {
+		w.see(v)
+	} else if err == nil {
+		err = w.atEnd()
+	}
+	return v, ok, err
+}
