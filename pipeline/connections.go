@@ -74,7 +74,7 @@ func (t *table) openCluster(topics ...string) (*kafka.Cluster, error) {
 		return nil, k.Unset
 	}
 	o := kafka.Options{Brokers: k.Brokers, Topics: topics, Partitions: k.Partitions, Replicas: k.ReplicationFactor,
-		Format: schemas.Envelope, Tombstones: true, Memory: t.memory / 4, RetryFor: p.retry.For, Log: p.log}
+		Format: schemas.Envelope, Tombstones: true, Memory: t.memory / 8, RetryFor: p.retry.For, Log: p.log}
 	if r := k.Registry; r != nil {
 		o.Registry = &kafka.Registry{URL: r.URL}
 	}

@@ -128,7 +128,8 @@ func (t *table) folder() string {
 	return filepath.Join(t.pipeline.config.State, t.pipeline.config.Name, t.Name)
 }
 
-// sorting gives a sort half of the table's memory; the rest is for parts and batches.
+// sorting gives a sort three eighths of the table's memory. Kafka's batches get one,
+// and the rest is for parts, drivers and the collector.
 func (t *table) sorting() comparer.Options {
-	return comparer.Options{Memory: t.memory / 2, TempDir: t.pipeline.config.TempDir}
+	return comparer.Options{Memory: t.memory * 3 / 8, TempDir: t.pipeline.config.TempDir}
 }

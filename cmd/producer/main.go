@@ -19,8 +19,12 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-// runtimeMemory is allowed beside the configured buffers, for the runtime and the drivers.
-const runtimeMemory = 32 << 20
+// The collector is told to keep the whole process within "memory": the program's
+// own pages are taken off that, down to the least that the runtime and drivers need.
+const (
+	programMemory = 24 << 20
+	leastHeap     = 48 << 20
+)
 
 // app is what all commands share.
 type app struct {
@@ -92,7 +96,7 @@ func (a *app) with(waits patience, do action) func(*cobra.Command, []string) err
 		}
 		defer p.Close()
 		if os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(p.Memory() + runtimeMemory)
+			debug.SetMemoryLimit(max(p.Memory()-programMemory, leastHeap))
 		}
 		return do(command.Context(), p, args)
 	}
