@@ -34,6 +34,9 @@ func (d *Draft) Commit(ctx context.Context, m Manifest) (*Manifest, error) {
 	if err := d.build(ctx, &m); err != nil {
 		return nil, err
 	}
+	if err := d.seal(ctx); err != nil {
+		return nil, err
+	}
 	m.Stored = time.Now().UTC()
 	if err := d.publish(ctx, &m); err != nil {
 		return nil, err
@@ -46,6 +49,7 @@ func (d *Draft) Commit(ctx context.Context, m Manifest) (*Manifest, error) {
 	defer h.mu.Unlock()
 	if h.seen.nextSlot() == d.slot {
 		h.seen.slots, h.seen.latest = append(slices.Clip(h.seen.slots), d.slot), &m
+		h.seen.attempts = nil
 	}
 	return &m, nil
 }

@@ -22,6 +22,7 @@ var errFinished = errors.New("writing state: the run was already committed or ab
 type Draft struct {
 	history *History
 	id      string
+	attempt string // what the names of its parts start with
 	slot    int64
 	parent  *Manifest
 	err     error
@@ -41,7 +42,7 @@ type Draft struct {
 // Begin starts the run that follows Latest. id is its UUID.
 func (h *History) Begin(id string) *Draft {
 	v := h.view()
-	d := &Draft{history: h, id: id, slot: v.nextSlot(), parent: v.latest}
+	d := &Draft{history: h, id: id, attempt: newAttempt(v.nextSlot(), id), slot: v.nextSlot(), parent: v.latest}
 	if p := d.parent; p != nil {
 		d.base, d.baseRows, d.baseSum = p.layout.Snapshot, p.Rows, p.Checksum
 	}
@@ -120,9 +121,11 @@ func (d *Draft) Abort(ctx context.Context) {
 	d.written = nil
 }
 
-// overtaken reports whether another run has taken the draft's slot.
-func (d *Draft) overtaken(now view) bool { return now.nextSlot() > d.slot }
+// overtaken reports whether another run has taken the draft's slot, or swept its parts.
+func (d *Draft) overtaken(now view) bool {
+	return now.nextSlot() > d.slot || now.verdicts[d.attempt]
+}
 
 func (d *Draft) lost() error {
-	return fault.Busy("another run stored %s first, so this one stored nothing; try again", d.history.prefix+manifestName(d.slot))
+	return fault.Busy("another run took %s, so this one stored nothing; try again", d.history.prefix+manifestName(d.slot))
 }

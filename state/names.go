@@ -10,10 +10,11 @@ import (
 
 // The folders of one table.
 const (
-	runsDir   = "runs/"
-	partsDir  = "parts/"
-	headDir   = "head/"
-	prunedDir = "pruned/"
+	runsDir     = "runs/"
+	partsDir    = "parts/"
+	headDir     = "head/"
+	prunedDir   = "pruned/"
+	verdictsDir = "verdicts/"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 var (
 	manifestNames  = regexp.MustCompile(`^` + runsDir + numberPattern + `\.json$`)
 	partNames      = regexp.MustCompile(`^` + partsDir + numberPattern + `-` + idPattern + `\.part$`)
+	verdictNames   = regexp.MustCompile(`^` + verdictsDir + numberPattern + `(?:-` + idPattern + `)?$`)
 	headNames      = regexp.MustCompile(`^` + headDir + numberPattern + `$`)
 	watermarkNames = regexp.MustCompile(`^` + prunedDir + numberPattern + `-` + numberPattern + `-` + numberPattern + `$`)
 	runIDs         = regexp.MustCompile(`^[0-9A-Za-z-]{1,40}$`)
@@ -35,10 +37,12 @@ func manifestName(slot int64) string { return fmt.Sprintf("%s%010d.json", runsDi
 
 func headName(slot int64) string { return fmt.Sprintf("%s%010d", headDir, slot) }
 
-// newPartName is random, so that two attempts at one run never share a file.
-func newPartName(slot int64, id string) string {
-	return fmt.Sprintf("%s%010d-%s-%s.part", partsDir, slot, id, strings.ToLower(rand.Text()[:12]))
+// newAttempt is random, so that two attempts at one run never share a file.
+func newAttempt(slot int64, id string) string {
+	return fmt.Sprintf("%010d-%s-%s", slot, id, strings.ToLower(rand.Text()[:12]))
 }
+
+func partName(attempt string, n int) string { return fmt.Sprintf("%s%s-%d.part", partsDir, attempt, n) }
 
 // numbersIn returns the numbers in a name, or nil if it is not of that kind.
 func numbersIn(kind *regexp.Regexp, name string) (numbers []int64) {

@@ -163,6 +163,9 @@ func (v view) obsolete(name string, kept map[string]bool) bool {
 	if n := numbersIn(manifestNames, name); n != nil {
 		return n[0] <= newest && unfinished
 	}
+	if n := numbersIn(verdictNames, name); n != nil {
+		return n[0] <= newest
+	}
 	if n := numbersIn(headNames, name); n != nil {
 		return n[0] < newest
 	}

@@ -16,6 +16,9 @@ type view struct {
 	slots  []int64 // of all manifests, ascending
 	latest *Manifest
 	pruned watermark
+
+	attempts map[string][]string // the parts in the free slot
+	verdicts map[string]bool     // the attempts that have one
 }
 
 // number returns the i'th run's number, which the next run's slot gives away.
@@ -56,6 +59,7 @@ func (h *History) lookOnce(ctx context.Context) (v view, err error) {
 	}
 	// A head or a watermark shows that a run was committed, a part that its parent was.
 	var committed int64
+	v.verdicts = map[string]bool{}
 	for _, name := range names {
 		if n := numbersIn(manifestNames, name); n != nil {
 			v.slots = append(v.slots, n[0])
@@ -63,6 +67,8 @@ func (h *History) lookOnce(ctx context.Context) (v view, err error) {
 			committed = max(committed, n[0]-1)
 		} else if n := numbersIn(headNames, name); n != nil {
 			committed = max(committed, n[0])
+		} else if attempt, ok := strings.CutPrefix(name, verdictsDir); ok {
+			v.verdicts[attempt] = true
 		} else if w, ok := parseWatermark(name); ok {
 			v.pruned = v.pruned.and(w)
 			committed = max(committed, w.logs, w.snapshots)
@@ -81,6 +87,7 @@ func (h *History) lookOnce(ctx context.Context) (v view, err error) {
 	if committed >= v.nextSlot() {
 		return view{}, damaged(h.prefix+manifestName(v.nextSlot()), "is missing, though other files show that it was stored")
 	}
+	v.attempts = attemptsAt(v.nextSlot(), names)
 	return v, nil
 }
 

@@ -19,8 +19,8 @@ func (d *Draft) writeParts(ctx context.Context, next nextFunc, limit int64) ([]p
 		if err != nil || !ok {
 			return parts, err
 		}
-		p := part{Name: newPartName(d.slot, d.id)}
 		d.mu.Lock()
+		p := part{Name: partName(d.attempt, len(d.written)+1)}
 		d.written = append(d.written, p.Name) // first, since a Put that fails may still take effect
 		d.mu.Unlock()
 		err = d.history.store.Put(ctx, d.history.prefix+p.Name, func(w io.Writer) error {
@@ -33,7 +33,7 @@ func (d *Draft) writeParts(ctx context.Context, next nextFunc, limit int64) ([]p
 	}
 }
 
-// writeError allows for the winner of a race having pruned this draft's files.
+// writeError allows for another run having deleted this draft's files.
 func (d *Draft) writeError(ctx context.Context, err error) error {
 	if now, lookErr := d.history.look(ctx); lookErr == nil && d.overtaken(now) {
 		return d.lost()
