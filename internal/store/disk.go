@@ -199,7 +199,7 @@ func withRemedy(err error) error {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf(`%w; free some space, or lower "keep_runs" or "keep_snapshots" and run "producer prune"`, err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		return fmt.Errorf(`%w; let this user read and write the folder, or point "state" at another`, err)
+		return fmt.Errorf("%w; let this user read and write the folder, or name another in the configuration", err)
 	case errors.Is(err, syscall.ENOTDIR):
 		return fault.Config(`%w; point "state" at a folder`, err)
 	}
