@@ -40,6 +40,9 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 	if err != nil {
 		return err
 	}
+	if _, err := t.history.Sweep(ctx); err != nil {
+		return err
+	}
 	l, err := j.read(ctx, j)
 	if err != nil {
 		return err

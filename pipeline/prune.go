@@ -31,7 +31,11 @@ func (p *Pipeline) Prune(ctx context.Context, tables []string) ([]Pruned, error)
 				t.log.Warn("keeping every run for a sink that cannot be asked", "cause", s.down.Error())
 			}
 		}
-		r.Removed, err = t.prune(ctx)
+		swept, err := t.history.Sweep(ctx)
+		if err == nil {
+			r.Removed, err = t.prune(ctx)
+		}
+		r.Removed += swept
 		return err
 	})
 }
