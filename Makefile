@@ -6,7 +6,7 @@ LINT_VERSION  := v2.15.0
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose/bin/docker-compose)
 
-.PHONY: help build test services lint compose-check bin/withservers
+.PHONY: help build test soak services lint compose-check bin/withservers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -16,6 +16,9 @@ build: ## Build bin/producer
 
 test: bin/withservers ## Run the tests on real PostgreSQL and Kafka (PKGS=./state TESTFLAGS='-run X -v')
 	bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+
+soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
+	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/soak
 
 services: bin/withservers ## Start PostgreSQL and Kafka, print their variables and wait
 	@bin/withservers
