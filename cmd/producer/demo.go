@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ schema registry inside this process, and prints the events as read back from the
 			_, err = fmt.Fprintf(story, "\nThe broker runs until you press Ctrl-C, and the files stay. In a second terminal, edit %s, then:\n\n"+
 				"  producer -c %[2]s run\n  producer -c %[2]s tail orders\n  producer -c %[2]s runs\n", site.Data, site.Config)
 			<-ctx.Done()
-			return err
+			return cmp.Or(err, ctx.Err())
 		},
 	}
 	command.Flags().BoolVar(&keep, "keep", false, "keep the broker running, and leave the configuration and files in place")
