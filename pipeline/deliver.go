@@ -36,6 +36,9 @@ func (t *table) feed(ctx context.Context, s *sink, next func(done *publish.Deliv
 	var done *publish.Delivery
 	for range maxRaces {
 		d, err := next(done)
+		if s.overtaken(ctx, err) {
+			continue
+		}
 		if d == nil || err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/publish/files"
@@ -68,6 +69,13 @@ func (s *sink) locate(ctx context.Context) error {
 	return err
 }
 
+// overtaken reports whether a sink that seems astray has moved since it was asked:
+// another process may have delivered, and then pruned, the runs that it seems to lack.
+func (s *sink) overtaken(ctx context.Context, err error) bool {
+	was := s.at
+	return errors.Is(err, errAstray) && s.locate(ctx) == nil && !reflect.DeepEqual(s.at, was)
+}
+
 // locateSinks asks every sink where it is, and refuses to go on if one holds
 // what the state cannot explain, unless a baseline is to put an end to that.
 func (t *table) locateSinks(ctx context.Context, baseline bool) error {
@@ -77,6 +85,9 @@ func (t *table) locateSinks(ctx context.Context, baseline bool) error {
 	for _, s := range t.sinks {
 		err := s.locate(ctx)
 		if err == nil {
+			_, err = t.pending(ctx, s)
+		}
+		for s.overtaken(ctx, err) {
 			_, err = t.pending(ctx, s)
 		}
 		if baseline && errors.Is(err, errAstray) {
