@@ -30,6 +30,9 @@ type positionFile struct {
 	publish.Mark
 }
 
+// valid reports whether the file names a run in full, or is the claim that comes before the first.
+func (p positionFile) valid() bool { return p.Run >= 0 && (p.Run == 0) == (p.ID == "") }
+
 type sink struct{ dir string }
 
 // New returns the sink for the folder of one table.
@@ -44,7 +47,7 @@ func (s sink) Position(context.Context) (publish.Position, error) {
 		return publish.Position{}, err
 	}
 	var p positionFile
-	if err := json.Unmarshal(text, &p); err != nil || p.Format < 1 {
+	if err := json.Unmarshal(text, &p); err != nil || p.Format < 1 || p.Format == formatVersion && !p.valid() {
 		return publish.Position{}, fault.Damaged(`%s is damaged; restore it, or delete it and set "start" under "files"`, path)
 	} else if p.Format > formatVersion {
 		return publish.Position{}, fault.Damaged("%s has format %d, from a newer version; upgrade the producer", path, p.Format)

@@ -33,7 +33,7 @@ func (t *Topic) deliver(ctx context.Context, d *publish.Delivery) error {
 		return err
 	}
 	entry, err := t.claim(ctx, d)
-	if err != nil || entry.End != nil {
+	if err != nil {
 		return err
 	}
 	sent, err := t.send(ctx, entry, d)
@@ -151,12 +151,19 @@ func (t *Topic) endsFrom(ctx context.Context, expected []int64) (ends []int64, e
 
 var errClosed = errors.New("another process has finished the delivery")
 
+// stillOpen returns errClosed once the delivery is complete. One that was cut is not.
 func (t *Topic) stillOpen(ctx context.Context, entry ledger.Entry) (ledger.Chain, error) {
 	chain, err := t.recent.Read(ctx)
-	if open := chain.Open(); err == nil && (open == nil || open.BeginAt != entry.BeginAt) {
-		return nil, errClosed
+	if err != nil {
+		return nil, err
 	}
-	return chain, err
+	switch end := chain.EndOf(entry); {
+	case end == nil:
+		return chain, nil
+	case end.Cut:
+		return nil, publish.ErrMoved
+	}
+	return nil, errClosed
 }
 
 // Cut closes the open delivery as it stands, for when the runs that it needs are

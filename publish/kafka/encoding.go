@@ -65,7 +65,8 @@ func (t *Topic) encoding(ctx context.Context, chain ledger.Chain, table *schemas
 	if e.Table = table; registry == nil {
 		return e, nil
 	}
-	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry); err != nil {
+	// A live topic's key schema is only looked up: a registry that has lost it must stay empty, to be restored.
+	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry || was != nil); err != nil {
 		return e, err
 	}
 	if was != nil && e.KeyID != was.KeyID {

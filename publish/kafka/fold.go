@@ -18,6 +18,14 @@ import (
 // Replayed records count, since compaction may have left no others.
 func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comparer.Options) (schemas.Stream[schemas.Row], error) {
 	versions := versionsOf(spans)
+	if spans = slices.Clone(spans); len(spans) > 0 {
+		// A consumer also reads whatever something else has written since the last END.
+		last := &spans[len(spans)-1]
+		last.Ends = slices.Clone(last.Ends)
+		for p := range last.Ends {
+			last.Ends[p] = max(last.Ends[p], last.until[p])
+		}
+	}
 	// Rows are converted only once they have won, so each carries its version through the sort.
 	var tagged []byte
 	rows := stream.Map(t.Records(spans, skipForeign), func(r *Record) (schemas.Row, error) {

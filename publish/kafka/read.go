@@ -22,6 +22,7 @@ type Span struct {
 	Starts, Ends []int64 // by partition; an open span ends where the topic does
 
 	since []int64 // the Ends of the span before
+	until []int64 // the Starts of the span after, or the topic's ends
 	begin *ledger.Begin
 }
 
@@ -31,21 +32,24 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	if open := v.chain.Open(); open != nil {
-		// The ends are this span's only if it was still open when they were read.
-		if later, err := t.whole.Read(ctx); err != nil {
-			return nil, err
-		} else if v.chain = later[:len(v.chain)]; v.chain.Open() == nil {
-			v.ends = nil
-		}
+	if len(v.chain) == 0 {
+		return nil, nil
+	}
+	// The ends hold no later delivery's records if none had begun after they were read.
+	later, err := t.whole.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if v.chain = later[:len(v.chain)]; len(later) > len(v.chain) {
+		v.ends = later[len(v.chain)].Begin.Offsets
 	}
 	spans := make([]Span, len(v.chain))
 	for i, e := range v.chain {
 		b := e.Begin
-		s := Span{Mode: b.Mode(), Starts: b.Offsets, since: b.Offsets, begin: b,
+		s := Span{Mode: b.Mode(), Starts: b.Offsets, since: b.Offsets, until: v.ends, begin: b,
 			Run: schemas.Run{Number: b.Run, ID: b.ID, Batch: b.Batch, Time: b.Time, Origin: b.Origin, Table: b.Encoding(b.Run).Table}}
 		if i > 0 {
-			s.since = spans[i-1].Ends
+			s.since, spans[i-1].until = spans[i-1].Ends, b.Offsets
 		}
 		if end := e.End; end != nil {
 			s.Closed, s.Cut, s.Ends, s.Position = true, end.Cut, end.Offsets, end.Position

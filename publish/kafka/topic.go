@@ -63,7 +63,9 @@ func (t *Topic) lookOnce(ctx context.Context, markers *ledger.Ledger) (v view, e
 	if last.End != nil {
 		reached = last.End.Offsets
 	}
-	if len(v.ends) < len(reached) {
+	if len(v.ends) == 0 {
+		return v, t.lost("does not exist, but has markers")
+	} else if len(v.ends) < len(reached) {
 		return v, t.lost("has %d partitions, but its markers tell of %d", len(v.ends), len(reached))
 	}
 	for p, offset := range reached {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -45,6 +46,11 @@ func (c Chain) Closed() Chain {
 		return c[:len(c)-1]
 	}
 	return c
+}
+
+// EndOf returns the END of one of the chain's deliveries, or nil while it is open.
+func (c Chain) EndOf(e Entry) *End {
+	return c[slices.IndexFunc(c, func(known Entry) bool { return known.BeginAt == e.BeginAt })].End
 }
 
 // Tip returns the offset of the last END, or -1.
@@ -107,18 +113,18 @@ func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
 	l.chain = append(Chain(nil), l.chain...)
 	err = schemas.Each(ctx, l.cluster.Read(l.topic, 0, l.next, end), func(r *broker.Record) error {
 		if r.Offset != l.next {
-			return l.lost()
+			return l.lost(l.next)
 		}
 		return l.apply(r)
 	})
 	if err == nil && l.next < end {
-		err = l.lost()
+		err = l.lost(l.next)
 	}
 	return l.chain, err
 }
 
-func (l *Ledger) lost() error {
-	return fault.Damaged("topic %s has lost its marker at offset %d; to fill the topics afresh, delete it and its data topic", l.topic, l.next)
+func (l *Ledger) lost(offset int64) error {
+	return fault.Damaged("topic %s has lost its marker at offset %d; to fill the topics afresh, delete it and its data topic", l.topic, offset)
 }
 
 // start moves to the BEGIN that the newest END names. Every END names a winning
@@ -127,7 +133,7 @@ func (l *Ledger) start(ctx context.Context, end int64) error {
 	if first, err := l.cluster.Offset(ctx, l.topic, 0, broker.Start); err != nil {
 		return err
 	} else if first > 0 {
-		return l.lost()
+		return l.lost(0)
 	}
 	for window := int64(8); !l.whole && window < end; window *= 8 {
 		follows, found := map[int64]int64{}, false
@@ -213,6 +219,9 @@ func (l *Ledger) append(ctx context.Context, marker any) (Chain, error) {
 	}
 	var batch broker.Batch
 	batch.Add(nil, value, nil)
+	l.mu.Lock()
+	least := l.next
+	l.mu.Unlock()
 	var offset int64
 	err = l.cluster.Retry.Do(ctx, func() (err error) {
 		offset, err = l.cluster.Produce(ctx, l.topic, 0, &batch, 0, broker.Anonymous, -1)
@@ -220,6 +229,8 @@ func (l *Ledger) append(ctx context.Context, marker any) (Chain, error) {
 	})
 	if err != nil {
 		return nil, err
+	} else if offset < least {
+		return nil, l.lost(offset)
 	}
 	return l.readTo(ctx, offset+1)
 }

@@ -10,6 +10,7 @@ package ledger
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -121,7 +122,7 @@ func parse(value []byte) (*Begin, *End, error) {
 }
 
 func (h *Head) valid() bool {
-	return h.Run > 0 && len(h.Offsets) > 0 && len(h.Offsets) <= maxPartitions
+	return h.Run > 0 && len(h.Offsets) > 0 && len(h.Offsets) <= maxPartitions && slices.Min(h.Offsets) >= 0
 }
 
 func (b *Begin) valid() bool {
