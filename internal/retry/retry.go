@@ -34,7 +34,11 @@ func (p Policy) Shared() Policy {
 // fault.ErrTransient, or the policy's time is up.
 func (p Policy) Do(ctx context.Context, try func() error) (err error) {
 	if p.gaveUp != nil {
-		defer func() { p.gaveUp.Store(errors.Is(err, fault.ErrTransient)) }()
+		defer func() {
+			if ctx.Err() == nil {
+				p.gaveUp.Store(errors.Is(err, fault.ErrTransient))
+			}
+		}()
 	}
 	// The clock starts at the first failure, so a long read is retried too.
 	if err = try(); !errors.Is(err, fault.ErrTransient) || p.For <= 0 || p.gaveUp != nil && p.gaveUp.Load() {
