@@ -34,7 +34,7 @@ func (s *soak) restartBrokers(ctx context.Context, random *rand.Rand, stop <-cha
 		select {
 		case <-stop:
 			return nil
-		case <-time.After(time.Duration(3000+random.IntN(4000)) * time.Millisecond):
+		case <-time.After(time.Duration(1000+random.IntN(3000)) * time.Millisecond):
 		}
 	}
 	return nil

@@ -43,10 +43,10 @@ func (f findings) String() string {
 
 type checker struct {
 	*history
-	findings
-	sent map[int64]map[string]record // the events of each delivery, by its BEGIN's offset and their ids
-	runs map[int64][]record          // the original events of the runs checked so far
-	rows map[string]string           // and the table that they make
+	found findings
+	sent  map[int64]map[string]record // the events of each delivery, by its BEGIN's offset and their ids
+	runs  map[int64][]record          // the original events of the runs checked so far
+	rows  map[string]string           // and the table that they make
 }
 
 func check(h *history) findings {
@@ -56,16 +56,16 @@ func check(h *history) findings {
 	for _, d := range h.deliveries {
 		switch b := d.begin; {
 		case d.end == nil:
-			c.findings.add(badMarker, "the delivery at %d is still open", b.at)
+			c.found.add(badMarker, "the delivery at %d is still open", b.at)
 		case b.Replay && b.Run != position:
-			c.findings.add(badMarker, "the replay at %d ends with run %d, on a topic at run %d", b.at, b.Run, position)
+			c.found.add(badMarker, "the replay at %d ends with run %d, on a topic at run %d", b.at, b.Run, position)
 		case b.Replay && b.Kind == "snapshot":
 			c.checkSnapshot(d)
 		case b.Replay:
 			c.checkReplay(d)
 		default:
 			if b.Run != position+1 || b.Kind != "run" {
-				c.findings.add(badMarker, "%s %d follows run %d", b.Kind, b.Run, position)
+				c.found.add(badMarker, "%s %d follows run %d", b.Kind, b.Run, position)
 			}
 			position = b.Run
 			c.checkRun(d)
@@ -73,15 +73,15 @@ func check(h *history) findings {
 	}
 	for at, events := range c.sent {
 		for id := range events {
-			c.findings.add(stray, "%s is no part of the delivery at %d", id, at)
+			c.found.add(stray, "%s is no part of the delivery at %d", id, at)
 		}
 	}
 	if len(h.files) != len(c.runs) {
-		c.findings.add(badFile, "%d files for %d runs", len(h.files), len(c.runs))
+		c.found.add(badFile, "%d files for %d runs", len(h.files), len(c.runs))
 	}
 	c.checkFold(badFold, func(r record) bool { return r.replay < 0 })
 	c.checkFold(badFullFold, func(record) bool { return true })
-	return c.findings
+	return c.found
 }
 
 // checkPartitions checks what a consumer sees in each partition's order, and sorts the events into their deliveries.
@@ -97,37 +97,37 @@ func (c *checker) checkPartitions() {
 		for offset, r := range records {
 			if r.op == "" {
 				if offset == 0 || records[offset-1].op != "d" || r != tombstone(records[offset-1]) {
-					c.findings.add(stray, "tombstone %s at %d/%d does not follow its delete", r.id, p, offset)
+					c.found.add(stray, "tombstone %s at %d/%d does not follow its delete", r.id, p, offset)
 				}
 				continue
 			}
 			if r.op == "d" && (offset+1 == len(records) || records[offset+1] != tombstone(r)) {
-				c.findings.add(missing, "the tombstone of %s at %d/%d", r.id, p, offset)
+				c.found.add(missing, "the tombstone of %s at %d/%d", r.id, p, offset)
 			}
 			at, known := r.replay, true
 			if at < 0 {
 				at, known = begins[r.run]
 			}
 			if !known || r.id != eventID(r.run, r.seq, r.op == "r") {
-				c.findings.add(stray, "%s at %d/%d says that it is event %d of run %d", r.id, p, offset, r.seq, r.run)
+				c.found.add(stray, "%s at %d/%d says that it is event %d of run %d", r.id, p, offset, r.seq, r.run)
 				continue
 			}
 			if c.sent[at] == nil {
 				c.sent[at] = map[string]record{}
 			}
 			if _, twice := c.sent[at][r.id]; twice {
-				c.findings.add(duplicate, "%s at %d/%d, of the delivery at %d", r.id, p, offset, at)
+				c.found.add(duplicate, "%s at %d/%d, of the delivery at %d", r.id, p, offset, at)
 				continue
 			}
 			c.sent[at][r.id] = r
 			place := [3]int64{at, r.run, r.seq}
 			if home, seen := homes[r.key]; seen && home != p || slices.Compare(place[:], last[:]) < 0 {
-				c.findings.add(reordered, "%s of key %s at %d/%d", r.id, r.key, p, offset)
+				c.found.add(reordered, "%s of key %s at %d/%d", r.id, r.key, p, offset)
 			}
 			last, homes[r.key] = place, p
 			if r.replay < 0 {
 				if r.before != held[r.key] {
-					c.findings.add(badBefore, "%s has %q after %q", r.id, r.before, held[r.key])
+					c.found.add(badBefore, "%s has %q after %q", r.id, r.before, held[r.key])
 				}
 				held[r.key] = r.after
 			}
@@ -152,7 +152,7 @@ func (c *checker) take(d delivery, run, n int64) (events []record) {
 			events = append(events, r)
 			delete(c.sent[d.begin.at], id)
 		} else {
-			c.findings.add(missing, "%s of the delivery at %d", id, d.begin.at)
+			c.found.add(missing, "%s of the delivery at %d", id, d.begin.at)
 		}
 	}
 	return events
@@ -168,7 +168,7 @@ func (c *checker) checkRun(d delivery) {
 	}
 	c.checkCounts(d, c.runs[run])
 	if file, ok := c.files[run]; !ok || !slices.Equal(file, changes) {
-		c.findings.add(badFile, "the %d events in the file of run %d are not the topic's %d", len(file), run, len(changes))
+		c.found.add(badFile, "the %d events in the file of run %d are not the topic's %d", len(file), run, len(changes))
 	}
 }
 
@@ -179,7 +179,7 @@ func (c *checker) checkReplay(d delivery) {
 		for _, r := range c.take(d, run, int64(len(originals))) {
 			all = append(all, r)
 			if r.replay = -1; r != originals[r.seq-1] {
-				c.findings.add(badReplay, "the replay at %d has %v for %v", d.begin.at, r, originals[r.seq-1])
+				c.found.add(badReplay, "the replay at %d has %v for %v", d.begin.at, r, originals[r.seq-1])
 			}
 		}
 	}
@@ -192,7 +192,7 @@ func (c *checker) checkSnapshot(d delivery) {
 		apply(rows, r)
 	}
 	if !maps.Equal(rows, c.rows) {
-		c.findings.add(badReplay, "the snapshot at %d is not the table of run %d", d.begin.at, d.begin.Run)
+		c.found.add(badReplay, "the snapshot at %d is not the table of run %d", d.begin.at, d.begin.Run)
 	}
 }
 
@@ -202,7 +202,7 @@ func (c *checker) checkCounts(d delivery, events []record) {
 		ops[r.op]++
 	}
 	if e := d.end; ops["c"] != e.Inserts || ops["u"] != e.Updates || ops["d"] != e.Deletes || int64(len(c.rows)) != e.Rows {
-		c.findings.add(badMarker, "%v and %d rows are closed by %+v", ops, len(c.rows), *e)
+		c.found.add(badMarker, "%v and %d rows are closed by %+v", ops, len(c.rows), *e)
 	}
 }
 
@@ -219,7 +219,7 @@ func (c *checker) checkFold(kind string, counts func(record) bool) {
 	maps.Copy(either, c.source)
 	for key := range either {
 		if rows[key] != c.source[key] {
-			c.findings.add(kind, "key %s is %s, and in the source %s", key, cmp.Or(rows[key], "absent"), cmp.Or(c.source[key], "absent"))
+			c.found.add(kind, "key %s is %s, and in the source %s", key, cmp.Or(rows[key], "absent"), cmp.Or(c.source[key], "absent"))
 		}
 	}
 }

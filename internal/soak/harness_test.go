@@ -47,6 +47,7 @@ type soak struct {
 
 	killed, paused int
 	restarted      atomic.Int64
+	stragglers     []writer
 	blows          []blow
 	exits          map[int]int // of the writers that ended by themselves
 	failures       []string
@@ -134,6 +135,9 @@ func (s *soak) disturb(seed uint64) {
 			reported = time.Now()
 			s.t.Logf("so far: %d kills, %d pauses, %d broker restarts, run %d", s.killed, s.paused, s.restarted.Load(), s.watcher.now().position)
 		}
+	}
+	for _, w := range s.stragglers {
+		s.finish(w)
 	}
 	halt()
 	must(s.t, background.Wait())

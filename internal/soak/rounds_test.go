@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	aimLimit  = 3 * time.Second
+	aimLimit  = time.Second
 	hangLimit = 2 * time.Minute
+
+	maxStragglers = 2 // with a round's writers, too few to prune what that round replays
 )
 
 // writer is a process, and what the topics held when it started.
@@ -36,7 +38,7 @@ func (s *soak) killRound(random *rand.Rand) {
 	random.Shuffle(len(writers), func(i, j int) { writers[i], writers[j] = writers[j], writers[i] })
 	for i, w := range writers {
 		if i == len(writers)-1 && random.IntN(8) == 0 {
-			s.finish(w)
+			s.spare(w)
 		} else {
 			s.aim(random, w)
 			s.kill(w)
@@ -47,7 +49,7 @@ func (s *soak) killRound(random *rand.Rand) {
 // pauseRound freezes a writer while others take over, and then lets it act on what it believed.
 func (s *soak) pauseRound(random *rand.Rand) {
 	command, successors := s.anyCommand(random), 1
-	if s.paused%20 == 3 { // sleep until all that it has read is pruned
+	if s.paused%40 == 3 { // sleep until all that it has read is pruned
 		command, successors = []string{"run"}, keepRuns+1
 	}
 	sleeper := s.start(command...)
@@ -59,19 +61,20 @@ func (s *soak) pauseRound(random *rand.Rand) {
 			s.aim(random, *rival)
 			return
 		}
-		for range successors {
+		for range successors - 1 {
 			s.finish(s.start("run"))
 		}
+		s.spare(s.start("run"))
 	}) {
 		s.paused++
 	}
-	s.finish(sleeper)
+	s.spare(sleeper)
 	if rival != nil {
-		s.finish(*rival)
+		s.spare(*rival)
 	}
 }
 
-// anyCommand replays only runs that no writer of the same round can prune, since that is rightly refused.
+// anyCommand replays only runs that no writer can prune during the round, since that is rightly refused.
 func (s *soak) anyCommand(random *rand.Rand) []string {
 	switch random.IntN(10) {
 	case 0:
@@ -107,13 +110,13 @@ func (w writer) until(reached func() bool) {
 // aim waits for some more records, for the next marker, or blindly, which also hits capture, pruning and the file sink.
 func (s *soak) aim(random *rand.Rand, w writer) {
 	from := s.watcher.now()
-	switch choice, n := random.IntN(10), random.Int64N(150); {
+	switch choice, n := random.IntN(10), random.Int64N(60); {
 	case choice < 6:
 		w.until(func() bool { return s.watcher.now().records > from.records+n })
 	case choice < 8:
 		w.until(func() bool { return s.watcher.now().markers > from.markers })
 	default:
-		w.Wait(time.Duration(n) * time.Millisecond)
+		w.Wait(time.Duration(2*n) * time.Millisecond)
 	}
 }
 
@@ -129,6 +132,18 @@ func (s *soak) kill(w writer) {
 		if b, ok := s.watcher.witness(s.t.Context(), before.open); ok {
 			s.blows = append(s.blows, b)
 		}
+	}
+}
+
+// spare lets a writer end by itself. A run that is waiting for a broker does so beside the next rounds.
+func (s *soak) spare(w writer) {
+	if w.Args()[0] != "run" || w.Wait(aimLimit) {
+		s.finish(w)
+		return
+	}
+	if s.stragglers = append(s.stragglers, w); len(s.stragglers) > maxStragglers {
+		s.finish(s.stragglers[0])
+		s.stragglers = s.stragglers[1:]
 	}
 }
 

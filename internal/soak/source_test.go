@@ -13,10 +13,10 @@ import (
 
 // Keys are few, so that each is deleted and inserted again many times. No version comes twice.
 const (
-	keys        = 1000
+	keys        = 300
 	createTable = `CREATE SEQUENCE versions;
 		CREATE TABLE t (id bigint PRIMARY KEY, version bigint NOT NULL, note text NOT NULL);
-		INSERT INTO t SELECT id, nextval('versions'), md5(id::text) FROM generate_series(0, 749) id`
+		INSERT INTO t SELECT id, nextval('versions'), md5(id::text) FROM generate_series(0, 224) id`
 	upsertRows = `INSERT INTO t SELECT id, nextval('versions'), md5(id::text) FROM unnest($1::bigint[]) id
 		ON CONFLICT (id) DO UPDATE SET version = excluded.version`
 )
