@@ -29,6 +29,7 @@ require (
 )
 
 require (
+	github.com/SAP/go-hdb v1.22.1 // indirect
 	github.com/golang/snappy v0.0.1 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/jackc/pgpassfile v1.0.0 // indirect
