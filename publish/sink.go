@@ -67,6 +67,9 @@ type Delivery struct {
 type Run struct {
 	schemas.Run
 
+	// NoBefore says that an update's old row is not known; its Before is a copy of After.
+	NoBefore bool
+
 	// Changes opens the same changes, in the same order, each time. In a
 	// snapshot they are inserts of all rows.
 	Changes func(ctx context.Context) (schemas.Stream[schemas.Change], error)

@@ -95,3 +95,21 @@ func (w watched[T]) Next(ctx context.Context) (T, bool, error) {
 	}
 	return v, ok, err
 }
+
+// Filter yields the values of s that pass a test.
+func Filter[T any](s schemas.Stream[T], keep func(T) bool) schemas.Stream[T] {
+	return filtered[T]{s, keep}
+}
+
+type filtered[T any] struct {
+	schemas.Stream[T]
+	keep func(T) bool
+}
+
+func (f filtered[T]) Next(ctx context.Context) (T, bool, error) {
+	for {
+		if v, ok, err := f.Stream.Next(ctx); !ok || f.keep(v) {
+			return v, ok, err
+		}
+	}
+}

@@ -29,7 +29,7 @@ func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comp
 	// Rows are converted only once they have won, so each carries its version through the sort.
 	var tagged []byte
 	rows := stream.Map(t.Records(spans, skipForeign), func(r *Record) (schemas.Row, error) {
-		c, err := r.Change()
+		_, c, err := r.change()
 		if err != nil || len(c.After) == 0 {
 			return schemas.Row{Key: c.Key}, err
 		}
@@ -70,10 +70,10 @@ func versionsOf(spans []Span) (versions []ledger.Encoding) {
 	return slices.CompactFunc(versions, func(a, b ledger.Encoding) bool { return a.Table.Equal(b.Table) })
 }
 
-// Change takes the record apart. A tombstone has a Key and nothing else.
-func (r *Record) Change() (c schemas.Change, err error) {
+// change takes the record apart. A tombstone has a Key and nothing else.
+func (r *Record) change() (op schemas.Op, c schemas.Change, err error) {
 	if len(r.Value) > 0 {
-		_, c, err = r.Codec.ReadChange(r.Value)
+		op, c, err = r.Codec.ReadChange(r.Value)
 	} else {
 		var cells []schemas.Value
 		if cells, err = r.Codec.ReadKey(r.Key); err == nil {
@@ -81,7 +81,7 @@ func (r *Record) Change() (c schemas.Change, err error) {
 		}
 	}
 	if err != nil {
-		return c, fault.Damaged("the record at offset %d of partition %d: %w", r.Offset, r.Partition, err)
+		return op, c, fault.Damaged("the record at offset %d of partition %d: %w", r.Offset, r.Partition, err)
 	}
-	return c, nil
+	return op, c, nil
 }
