@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	databaseSchemes = []string{"postgres://", "postgresql://"}
+	databaseSchemes = []string{"postgres://", "postgresql://", "hdb://"}
 	sourceKinds     = []string{"table", "query", "file"}
 )
 
@@ -73,7 +73,25 @@ func (t *typeEntry) check(s *section) {
 	}
 }
 
+// checkLoadOnly admits a table without a source if "load" has work to do for it.
+func (t *tableEntry) checkLoadOnly(s *section) {
+	direct := slices.ContainsFunc(t.Targets, func(target *Target) bool { return target.Via == "" })
+	switch {
+	case !s.known || s.find("targets").value != nil && !s.usable["targets"]:
+	case len(t.Targets) == 0:
+		s.add(s.line, `a table needs "source", or "targets" with "via: kafka" for "producer load"`)
+	case direct:
+		s.refuse("targets", `a table without "source" is only for "producer load", so each of its targets needs "via: kafka"`)
+	}
+	none := problems{file: s.file}
+	none.add(s.line, `the table has no "source", so this config serves only "producer load" for it`)
+	t.Source.Unset = none.err()
+}
+
 func (t *tableEntry) check(s *section) {
+	if s.find("source").value == nil {
+		t.checkLoadOnly(s)
+	}
 	if s.known && t.Source.File != "" && !s.find("key").given() {
 		s.add(s.line, `a file has no primary key; name the columns that identify a row in "key"`)
 	}

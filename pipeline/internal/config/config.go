@@ -66,17 +66,19 @@ type Files struct {
 // Table is one table, with what it takes from "defaults".
 type Table struct {
 	Name             string
-	Topic            string // set even without Kafka, since it is the Avro namespace
-	Source           Source `yaml:"source" is:"required merged"`
+	Topic            string `yaml:"topic"` // filled in, and set even without Kafka, since it is the Avro namespace
+	Source           Source `yaml:"source" is:"merged"`
 	Shape            source.Shape
-	Deletes          bool     `yaml:"deletes" default:"true"`
-	MaxDeletePercent float64  `yaml:"max_delete_percent" default:"25" min:"0" max:"100"`
-	MaxUpdatePercent *float64 `yaml:"max_update_percent" min:"0" max:"100"` // nil if not set
-	GuardMinRows     int64    `yaml:"guard_min_rows" default:"100" min:"0"`
-	ReadParallel     int      `yaml:"read_parallel" default:"2" min:"1" max:"64"`
+	Deletes          bool       `yaml:"deletes" default:"true"`
+	MaxDeletePercent float64    `yaml:"max_delete_percent" default:"25" min:"0" max:"100"`
+	MaxUpdatePercent *float64   `yaml:"max_update_percent" min:"0" max:"100"` // nil if not set
+	GuardMinRows     int64      `yaml:"guard_min_rows" default:"100" min:"0"`
+	ReadParallel     int        `yaml:"read_parallel" default:"2" min:"1" max:"64"`
+	CompareTo        *CompareTo `yaml:"compare_to" is:"merged"`
+	Targets          []*Target  `yaml:"targets"`
 }
 
-// Source has exactly one of Table, Query and File.
+// Source has exactly one of Table, Query and File, or none and an Unset that says so.
 type Source struct {
 	Connection       string `yaml:"connection" with:"table query"`
 	Schema           string `yaml:"schema" is:"blank" with:"table"`

@@ -40,7 +40,7 @@ func (d *decoder) refuse(line int, format string, args ...any) {
 
 // value decodes an entry into v, which is the field of s or an element of it.
 func (d *decoder) value(e entry, v reflect.Value, s setting) {
-	if d.full() {
+	if d.full() || s.is(nullable) && e.value.null() {
 		return
 	}
 	if v.Kind() == reflect.Pointer {

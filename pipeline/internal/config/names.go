@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -69,6 +70,7 @@ func (doc *document) check(s *section) {
 		}
 	}
 	doc.checkConnections(s, legal)
+	doc.checkTargets(s, legal)
 	if named {
 		doc.nameTopics(s, legal)
 	}
@@ -81,59 +83,68 @@ func (doc *document) checkConnections(s *section, tables []entry) {
 	}
 	known := slices.DeleteFunc(slices.Sorted(maps.Keys(doc.Connections)), credential.MatchString)
 	reported := map[*node]bool{}
-	for _, e := range tables {
-		src := doc.Entries[e.name].Source
-		if _, ok := doc.Connections[src.Connection]; ok || src.Connection == "" || s.full() {
-			continue
+	check := func(name string, user *node) {
+		if _, ok := doc.Connections[name]; ok || name == "" || s.full() {
+			return
 		}
-		at := e.value.find("source").value.find("connection")
-		if !reported[at.value] && (src.Unset == nil || !strings.Contains(src.Connection, "${")) {
+		// A name that is still as typed lacks a variable, which is reported elsewhere.
+		at := user.find("connection")
+		if !reported[at.value] && (name != at.value.text || !strings.Contains(name, "${")) {
 			reported[at.value] = true
-			s.add(at.line, `connection %s is not one of the names under "connections"%s`, quote(at.value.text), nearest.Hint(src.Connection, known))
+			s.add(at.line, `connection %s is not one of the names under "connections"%s`, quote(at.value.text), nearest.Hint(name, known))
+		}
+	}
+	for _, e := range tables {
+		t := doc.Entries[e.name]
+		check(t.Source.Connection, e.value.find("source").value)
+		if t.CompareTo != nil {
+			check(t.CompareTo.Connection, e.value.find("compare_to").value)
+		}
+		for i, target := range t.Targets {
+			check(target.Connection, targetNode(e, i))
 		}
 	}
 }
 
 func (doc *document) nameTopics(s *section, tables []entry) {
-	template, line := defaultTopic, 0
+	shared, sharedLine := defaultTopic, 0
 	if doc.Kafka != nil && doc.Kafka.Topic != "" {
-		template, line = doc.Kafka.Topic, s.find("kafka").value.find("topic").line
-	}
-	fill := func(table string) string {
-		return strings.NewReplacer("{name}", doc.Name, "{table}", table).Replace(template)
-	}
-	if strings.Contains(template, "${") && doc.Kafka.Unset != nil {
-		// A run stores the topic's name as its namespace, so none can be captured without it.
-		for _, t := range doc.Tables {
-			t.Source.Unset = errors.Join(t.Source.Unset, doc.Kafka.Unset)
-		}
-		return
-	}
-	if len(template) > maxTopic || !legalTopic.MatchString(fill("t")) {
-		s.add(line, `"topic" takes up to %d of A-Z, a-z, 0-9, "_", "-" and ".", and the placeholders {name} and {table}`, maxTopic)
-		return
+		shared, sharedLine = doc.Kafka.Topic, s.find("kafka").value.find("topic").line
 	}
 	owners := map[string]string{}
 	for _, e := range tables {
-		topic := fill(e.name)
-		doc.Entries[e.name].Topic = topic
+		t := doc.Entries[e.name]
+		template, line, own := shared, sharedLine, false
+		if at := e.value.find("topic"); t.Topic != "" {
+			template, line, own = t.Topic, at.line, !at.inherited
+		}
+		if strings.Contains(template, "${") && t.Topic != "" {
+			continue // the variable has been reported
+		}
+		if strings.Contains(template, "${") && doc.Kafka.Unset != nil {
+			// A run stores the topic's name as its namespace, so none can be captured without it.
+			t.Source.Unset = errors.Join(t.Source.Unset, doc.Kafka.Unset)
+			continue
+		}
+		t.Topic = strings.NewReplacer("{name}", doc.Name, "{table}", e.name).Replace(template)
+		if len(template) > maxTopic || !legalTopic.MatchString(t.Topic) {
+			s.add(line, `"topic" takes up to %d of A-Z, a-z, 0-9, "_", "-" and ".", and the placeholders {name} and {table}`, maxTopic)
+			continue
+		}
 		if doc.Kafka == nil {
 			continue
 		}
-		if len(topic) > maxTopic {
+		if len(t.Topic) > maxTopic {
 			s.add(e.line, `the topic of table %q is longer than %d characters; shorten the name or "topic"`, e.name, maxTopic)
 		}
 		// Kafka refuses a topic that differs from another only in "." and "_".
-		data, runs := strings.ReplaceAll(topic, ".", "_"), strings.ReplaceAll(topic+runsSuffix, ".", "_")
-		switch other := owners[data] + owners[runs]; {
+		data, runs := strings.ReplaceAll(t.Topic, ".", "_"), strings.ReplaceAll(t.Topic+runsSuffix, ".", "_")
+		switch other := cmp.Or(owners[data], owners[runs]); {
 		case other == "":
 			owners[data], owners[runs] = e.name, e.name
-		case !strings.Contains(template, "{table}"):
+		case !own && !strings.Contains(template, "{table}"):
 			s.add(line, `"topic" gives all tables the same topic; put {table} in it`)
 		default:
-			if owners[data] != "" {
-				other = owners[data]
-			}
 			s.add(e.line, `the topics of tables %q and %q collide: each table also has its topic + %q, and Kafka takes "." and "_" for the same; rename one`,
 				other, e.name, runsSuffix)
 		}

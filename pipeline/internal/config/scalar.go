@@ -72,7 +72,7 @@ func (d *decoder) scalar(e entry, v reflect.Value, s setting) {
 		d.wrongKind(e, `a single value (in quotes, if it starts with "{" or "[")`)
 		return
 	}
-	if n.plain && (n.text == "~" || strings.EqualFold(n.text, "null")) && s.name != "" {
+	if n.null() && s.name != "" {
 		d.refuse(e.line, "%s cannot be null; remove it, or put the word in quotes if it is meant as text", label(e))
 		return
 	}
@@ -83,7 +83,7 @@ func (d *decoder) scalar(e entry, v reflect.Value, s setting) {
 		}
 		return
 	}
-	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok && v.Type() != timeType {
 		switch err := u.UnmarshalText([]byte(text)); {
 		case err == nil:
 		case shown(n, s) == strconv.Quote(text):
@@ -113,6 +113,8 @@ func (d *decoder) set(v reflect.Value, text string, s setting) error {
 			return errors.New("true or false")
 		}
 		v.SetBool(b)
+	case v.Type() == timeType:
+		return setTime(v, text)
 	case v.Kind() != reflect.String:
 		return setNumber(v, text, s)
 	case s.is(isPath):
@@ -130,6 +132,32 @@ func (d *decoder) set(v reflect.Value, text string, s setting) error {
 		v.SetString(text)
 	}
 	return nil
+}
+
+var timeType = reflect.TypeFor[time.Time]()
+
+func setTime(v reflect.Value, text string) error {
+	for _, layout := range []string{time.DateTime, "2006-01-02T15:04:05", time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil && t.Year() > 0 {
+			v.Set(reflect.ValueOf(t))
+			return nil
+		}
+	}
+	return errors.New("a date or a time without a zone (9999-12-31, 9999-12-31 23:59:59)")
+}
+
+var leadingDays = regexp.MustCompile(`^(\d+)d(\d.*)?$`)
+
+// parseDuration returns nanoseconds. It takes days too, which package time does not.
+func parseDuration(text string) (float64, error) {
+	var days float64
+	text = strings.ReplaceAll(text, " ", "")
+	if m := leadingDays.FindStringSubmatch(text); m != nil {
+		days, _ = strconv.ParseFloat(m[1], 64)
+		text = "0" + m[2]
+	}
+	rest, err := time.ParseDuration(text)
+	return days*float64(24*time.Hour) + float64(rest), err
 }
 
 func setNumber(v reflect.Value, text string, s setting) error {
@@ -162,10 +190,7 @@ func setNumber(v reflect.Value, text string, s setting) error {
 func numberForm(t reflect.Type, s setting) (string, func(string) (float64, error)) {
 	switch {
 	case t == reflect.TypeFor[time.Duration]():
-		return "a duration with its unit (90s, 10m, 1h30m)", func(text string) (float64, error) {
-			n, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-			return float64(n), err
-		}
+		return "a duration with its unit (90s, 1h30m, 30d)", parseDuration
 	case s.is(size):
 		return "a size with its unit (512MiB, 1.5GiB)", func(text string) (float64, error) {
 			if strings.Contains(text, ",") {

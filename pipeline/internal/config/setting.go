@@ -15,6 +15,7 @@ import (
 //	oneof     the only values it takes
 //	with      it needs one of these settings beside it
 //	not       it excludes these settings
+//	modes     it is for targets of these modes only
 //	is        any of the traits below
 //
 // Lists in tags are separated by spaces. A struct with a field "Unset error"
@@ -28,14 +29,15 @@ type trait string
 
 const (
 	required trait = "required"
-	short    trait = "short"   // a single value in place of the struct sets this field
-	secret   trait = "secret"  // never shown in a message
-	blank    trait = "blank"   // may be ""
-	isPath   trait = "path"    // made absolute, from the file's folder
-	size     trait = "size"    // bytes, written with a unit
-	commas   trait = "commas"  // a list whose items may also be joined by commas
-	merged   trait = "merged"  // a table's entries join those in "defaults"
-	partial  trait = "partial" // need not be complete
+	short    trait = "short"    // a single value in place of the struct sets this field
+	secret   trait = "secret"   // never shown in a message
+	blank    trait = "blank"    // may be ""
+	nullable trait = "nullable" // may be null, which leaves the pointer nil
+	isPath   trait = "path"     // made absolute, from the file's folder
+	size     trait = "size"     // bytes, written with a unit
+	commas   trait = "commas"   // a list whose items may also be joined by commas
+	merged   trait = "merged"   // a table's entries join those in "defaults"
+	partial  trait = "partial"  // need not be complete
 )
 
 func (s setting) is(t trait) bool { return slices.Contains(s.list("is"), string(t)) }

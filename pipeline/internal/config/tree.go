@@ -45,6 +45,8 @@ func (n *node) find(name string) entry {
 // nothing reports whether no value follows the colon.
 func (n *node) nothing() bool { return n.plain && n.text == "" }
 
+func (n *node) null() bool { return n.plain && (n.text == "~" || strings.EqualFold(n.text, "null")) }
+
 // given reports whether the entry is there and says something; "" and [] only clear a default.
 func (e entry) given() bool {
 	return e.value != nil && (e.value.text != "" || len(e.value.items)+len(e.value.entries) > 0)
