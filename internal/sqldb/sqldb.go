@@ -3,7 +3,13 @@
 // nothing of rows, runs or settings.
 package sqldb
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
+
+// ErrNoTable is in the error for a table or view that does not exist.
+var ErrNoTable = errors.New("no table")
 
 // Quote returns ident as an SQL identifier that means exactly that name.
 func Quote(ident string) string {

@@ -1,0 +1,94 @@
+package sqldb
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"errors"
+	"slices"
+
+	"github.com/SAP/go-hdb/driver"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+var errNoAnswer = errors.New("no answer in time")
+
+// hanaPassing lists the error codes that another try may not meet.
+var hanaPassing = []int{
+	4,             // out of memory
+	129,           // rolled back by an internal error
+	131, 133, 146, // lock timeout, deadlock, resource busy
+	138,      // serialization failure
+	139, 613, // cancelled, timed out
+	1890, // a HANA Cloud instance is stopped
+}
+
+const hanaCase = "HANA reads a name without double quotes as upper case"
+
+// hanaRemedies has the codes that the user has to correct.
+var hanaRemedies = map[int]string{
+	7:    "correct the SQL",
+	10:   "check the user and password in the connection's URL",
+	257:  "correct the SQL",
+	258:  "grant that right to the connection's user",
+	259:  "check the table's name and schema; " + hanaCase,
+	260:  "check the column's name; " + hanaCase,
+	266:  "correct the SQL",
+	268:  "give each column a name of its own",
+	328:  "check the function's name; " + hanaCase,
+	362:  "check the schema's name; " + hanaCase,
+	414:  "change the user's password, and the connection's URL",
+	415:  "have the user activated",
+	416:  "have the user unlocked, and check the password in the connection's URL",
+	4321: "add TLSServerName or TLSRootCAFile to the connection's URL",
+}
+
+// HANAError marks an error from go-hdb as fault.ErrTransient or, with a remedy,
+// as fault.ErrConfig. It returns any other error as it is: nil, a context's, and
+// one that is already marked.
+func HANAError(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, fault.ErrConfig) || errors.Is(err, fault.ErrTransient) {
+		return err
+	}
+	if server, ok := errors.AsType[driver.DBError](err); ok {
+		if remedy, ok := hanaRemedies[server.Code()]; ok {
+			return fault.Config("HANA: %w; %s", err, remedy)
+		}
+		if server.IsFatal() || slices.Contains(hanaPassing, server.Code()) {
+			return fault.Transient("HANA: %w", err)
+		}
+		return err
+	}
+	if hanaBroken(err) {
+		// Not wrapped, so that no caller can take an io.EOF for the end of the rows.
+		return fault.Transient("the connection to HANA was lost: %s", err.Error())
+	}
+	return err
+}
+
+func hanaConnectError(err error, encrypted bool) error {
+	if _, ok := errors.AsType[driver.DBError](err); ok {
+		return HANAError(err)
+	}
+	cause := "cannot connect to HANA: " + err.Error()
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case untrusted:
+		return fault.Config("%s; in the connection's URL, set TLSRootCAFile to the PEM file of the server's CA, and TLSServerName to a name in its certificate", cause)
+	case plain:
+		return fault.Config("%s; that port does not speak TLS, so check it and the TLS parameters in the connection's URL", cause)
+	case !hanaBroken(err) && !errors.Is(err, errNoAnswer):
+		return fault.Config("%s; check the connection's URL", cause)
+	case encrypted:
+		return fault.Transient("%s; check that it is running and admits this address, and the host and port in the connection's URL", cause)
+	}
+	return fault.Transient("%s; check that it is running, and the host and port in the connection's URL; if it takes only TLS, as HANA Cloud does, add TLSServerName", cause)
+}
+
+func hanaBroken(err error) bool {
+	return broken(err) || errors.Is(err, sqldriver.ErrBadConn) || errors.Is(err, sql.ErrConnDone)
+}
