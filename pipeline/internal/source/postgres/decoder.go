@@ -16,10 +16,7 @@ type decoder struct {
 	from    []int   // the relation's fields to select
 	formats []int16 // binary or text, for each of them
 	columns []column
-
-	table *schemas.Table
-	codec *schemas.Codec
-	cells []schemas.Value
+	builder *source.Builder
 }
 
 type column struct {
@@ -29,10 +26,9 @@ type column struct {
 
 func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
 	table := layout.Table
-	d := &decoder{table: table, codec: schemas.NewCodec(table), cells: make([]schemas.Value, len(table.Columns))}
+	d := &decoder{builder: source.NewBuilder(table)}
 	for i, field := range layout.Fields {
 		if field.From < 0 {
-			d.cells[i].Null = true
 			continue
 		}
 		want, format := table.Columns[i].Type, int16(pgtype.BinaryFormatCode)
@@ -53,27 +49,14 @@ func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
 }
 
 func (d *decoder) row(values [][]byte) (schemas.Row, error) {
-	var bad int
-	var cause error
 	for i, c := range d.columns {
-		v := &d.cells[c.index]
+		v := &d.builder.Cells[c.index]
 		if v.Null = values[i] == nil; v.Null {
 			continue
 		}
-		// Go on after an error: its message needs the key, which may come later.
-		if err := c.decode(v, values[i]); err != nil && (cause == nil || d.table.IsKey(c.index)) {
-			bad, cause = c.index, err
+		if err := c.decode(v, values[i]); err != nil {
+			d.builder.Reject(c.index, err)
 		}
 	}
-	if cause != nil {
-		if d.table.IsKey(bad) {
-			return schemas.Row{}, fault.Refused("key column %q: %w", d.table.Columns[bad].Name, cause)
-		}
-		return schemas.Row{}, fault.Refused("%w", d.codec.CellError(d.cells, bad, cause))
-	}
-	row, err := d.codec.Encode(d.cells)
-	if err != nil {
-		return row, fault.Refused("%w", err)
-	}
-	return row, nil
+	return d.builder.Row()
 }

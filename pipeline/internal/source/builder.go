@@ -1,0 +1,49 @@
+package source
+
+import (
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Builder makes a layout's rows from a database's values, one row at a time.
+type Builder struct {
+	Cells []schemas.Value // for the caller to set; one that is not read stays NULL
+
+	table *schemas.Table
+	codec *schemas.Codec
+	bad   int
+	cause error
+}
+
+// NewBuilder returns a Builder whose cells are all NULL.
+func NewBuilder(table *schemas.Table) *Builder {
+	b := &Builder{Cells: make([]schemas.Value, len(table.Columns)), table: table, codec: schemas.NewCodec(table)}
+	for i := range b.Cells {
+		b.Cells[i].Null = true
+	}
+	return b
+}
+
+// Reject notes that a cell's value does not fit. The caller goes on with the
+// row, since the message needs the key, which may come later.
+func (b *Builder) Reject(column int, cause error) {
+	if b.cause == nil || b.table.IsKey(column) {
+		b.bad, b.cause = column, cause
+	}
+}
+
+// Row encodes the cells. Every error is fault.ErrRefused.
+func (b *Builder) Row() (schemas.Row, error) {
+	if cause := b.cause; cause != nil {
+		b.cause = nil
+		if b.table.IsKey(b.bad) {
+			return schemas.Row{}, fault.Refused("key column %q: %w", b.table.Columns[b.bad].Name, cause)
+		}
+		return schemas.Row{}, fault.Refused("%w", b.codec.CellError(b.Cells, b.bad, cause))
+	}
+	row, err := b.codec.Encode(b.Cells)
+	if err != nil {
+		return row, fault.Refused("%w", err)
+	}
+	return row, nil
+}
