@@ -19,7 +19,7 @@ import (
 
 const (
 	fetchRows  = 16 << 10 // the driver's 128 would leave a read waiting for round trips
-	fetchBytes = 64 << 20 // if every value were as long as its column allows
+	fetchBytes = 32 << 20 // if every value were as long as its column allows
 	lobChunk   = 1 << 20
 )
 

@@ -17,12 +17,12 @@ var errNoAnswer = errors.New("no answer in time")
 
 // hanaPassing lists the error codes that another try may not meet.
 var hanaPassing = []int{
-	4,             // out of memory
-	129,           // rolled back by an internal error
+	4, 132, 142, // out of memory, other resources or transactions
+	18, 148, 1888, 1890, // shutting down, starting, unavailable, stopped
+	129, 145, // rolled back by an internal error, or one between nodes
 	131, 133, 146, // lock timeout, deadlock, resource busy
-	138,      // serialization failure
+	138, 143, 150, // serialization failures, snapshot too old
 	139, 613, // cancelled, timed out
-	1890, // a HANA Cloud instance is stopped
 }
 
 const hanaCase = "HANA reads a name without double quotes as upper case"

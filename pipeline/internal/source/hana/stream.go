@@ -44,7 +44,9 @@ func (s *stream) Next(ctx context.Context) (row schemas.Row, ok bool, err error)
 	if !s.rows.Next() {
 		return row, false, s.end(s.confirm())
 	}
-	s.read++
+	if s.read++; s.read > s.counted { // not left to the end, which a repeated fetch may never bring
+		return row, false, s.end(s.confirm())
+	}
 	if err := s.rows.Scan(s.decoder.columns...); err != nil {
 		return row, false, s.end(failure(s.view, err))
 	}
@@ -61,7 +63,7 @@ func (s *stream) confirm() error {
 		return failure(s.view, err)
 	}
 	if s.read != s.counted {
-		return fault.Transient("HANA counted %d rows but sent %d; run again, and if it stays so, "+
+		return fault.Transient("HANA counted %d rows but %d were read; run again, and if it stays so, "+
 			"see that the source gives the same rows twice in one transaction", s.counted, s.read)
 	}
 	return nil
