@@ -10,6 +10,9 @@ import (
 type Limits struct {
 	EventBytes int  `json:"event_bytes,omitempty"` // 0 for no limit
 	OneImage   bool `json:"one_image,omitempty"`   // an update's event has no before image
+
+	Columns     []Bound `json:"columns,omitempty"`
+	DeletedRows bool    `json:"deleted_rows,omitempty"` // a delete's whole row is written, not only its key
 }
 
 // Upper bounds on what is sent beside the rows: the batch and record headers,
@@ -25,6 +28,7 @@ const (
 func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
 	o, codec := run.Origin, schemas.NewCodec(run.Table)
 	fixed := eventOverhead + 2*keyColumnOverhead*len(run.Table.Key) + len(o.Version+o.Connector+o.Name+o.DB+o.Schema+o.Table)
+	columns := l.columnGate(run.Table)
 	return func(c schemas.Change) error {
 		size := len(c.Before) + len(c.After)
 		if l.OneImage {
@@ -34,6 +38,6 @@ func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
 			return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
 				codec.KeyText(c.Image()), size, l.EventBytes)
 		}
-		return nil
+		return columns(c)
 	}
 }

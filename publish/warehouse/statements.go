@@ -1,0 +1,150 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/sqldb"
+)
+
+// In every statement, t is a row of the target and s a staged change.
+const (
+	isDelete = `s."op" = 'D'`
+	isUpsert = `s."op" <> 'D'`
+)
+
+// assignment is a column with the SQL for its value.
+type assignment struct {
+	column column
+	value  string
+}
+
+func assign(constants ...constant) (set []assignment) {
+	for _, c := range constants {
+		set = append(set, assignment{c.column, c.sql})
+	}
+	return set
+}
+
+// replace changes the value of a column, if it is among those set.
+func replace(set []assignment, c column, value string) {
+	for i := range set {
+		if set[i].column.name == c.name {
+			set[i].value = value
+		}
+	}
+}
+
+func and(conditions ...string) string { return strings.Join(conditions, " AND ") }
+
+func inTarget(c column) string { return "t." + c.quoted() }
+
+func (w *writer) stage() string { return w.db.stageName() + " s" }
+
+func (w *writer) stagedName(b binding) string { return sqldb.Quote(w.stageColumn(b.column)) }
+
+// stagedValue is a staged value in the type of its column.
+func (w *writer) stagedValue(b binding) string {
+	if b.foreign {
+		return "CAST(s." + w.stagedName(b) + " AS " + b.cast + ")"
+	}
+	return "s." + w.stagedName(b)
+}
+
+func (w *writer) sameKey() string {
+	return and(each(w.key(), func(b binding) string { return inTarget(b.column) + " = " + w.stagedValue(b) })...)
+}
+
+// differs is true if the change brings another value for any column.
+func (w *writer) differs() string {
+	tests := each(w.data[w.keys:], func(b binding) string { return w.db.differs(b.column, inTarget(b.column), w.stagedValue(b)) })
+	if len(tests) == 0 {
+		return "1 = 0"
+	}
+	return "(" + strings.Join(tests, " OR ") + ")"
+}
+
+// live is true unless the row is marked as deleted.
+func (w *writer) live() string {
+	if w.status.name == "" {
+		return "1 = 1"
+	}
+	return fmt.Sprintf("(%[1]s IS NULL OR %[1]s <> '%[2]s')", inTarget(w.status), statusDeleted)
+}
+
+// absent is true if the staged key has no row that meets the condition.
+func (w *writer) absent(condition string) string {
+	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s t WHERE %s)", w.table, and(w.sameKey(), condition))
+}
+
+// unstaged is the FROM and WHERE of the rows that meet the condition and whose key has no change.
+func (w *writer) unstaged(condition string) string {
+	return fmt.Sprintf("FROM %s t WHERE %s AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)", w.table, condition, w.stage(), w.sameKey())
+}
+
+func (w *writer) values(data []binding) (set []assignment) {
+	for _, b := range data {
+		set = append(set, assignment{b.column, w.stagedValue(b)})
+	}
+	return set
+}
+
+// changedRow is what an update of a row's data sets.
+func (w *writer) changedRow() []assignment {
+	return append(w.values(w.data[w.keys:]), assign(w.stamps()...)...)
+}
+
+// newRow is what the first row of a key gets, but for its generated key.
+func (w *writer) newRow() []assignment {
+	set := append(w.values(w.data), assign(w.newStamps()...)...)
+	if w.changeType.name != "" {
+		set = append(set, assignment{w.changeType, `s."op"`})
+	}
+	return set
+}
+
+func (w *writer) exec(ctx context.Context, sql string) error {
+	_, err := w.db.exec(ctx, sql)
+	return err
+}
+
+// insert adds a row for each staged change that meets the condition.
+func (w *writer) insert(ctx context.Context, set []assignment, joins, condition string) error {
+	if set = slices.Clip(set); w.countsKeys() {
+		set = append(set, assignment{w.generatedKey, fmt.Sprintf(`%d + ROW_NUMBER() OVER (ORDER BY s."seq")`, w.notes.LastKey)})
+	} else if w.Sequence != "" {
+		set = append(set, assignment{w.generatedKey, w.db.nextValue(w.Schema, w.Sequence)})
+	}
+	rows, err := w.db.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s WHERE %s", w.table,
+		list(set, func(a assignment) string { return a.column.quoted() }),
+		list(set, func(a assignment) string { return a.value }), w.stage(), joins, condition))
+	if w.countsKeys() {
+		w.notes.LastKey += rows
+	}
+	return err
+}
+
+// update changes the rows whose key has a change and that meet the conditions.
+func (w *writer) update(ctx context.Context, source string, set []assignment, conditions ...string) error {
+	if len(set) == 0 {
+		return nil
+	}
+	return w.exec(ctx, w.db.update(w.table.String(), source, w.sameKey(), and(conditions...),
+		list(set, func(a assignment) string { return a.column.quoted() + " = " + a.value })))
+}
+
+// remove deletes the rows of deleted keys that meet the condition.
+func (w *writer) remove(ctx context.Context, condition string) error {
+	return w.exec(ctx, fmt.Sprintf("DELETE FROM %s t WHERE %s AND EXISTS (SELECT 1 FROM %s WHERE %s)", w.table, condition, w.stage(), and(w.sameKey(), isDelete)))
+}
+
+// reconcile stages a delete for each key that meets the condition and that a snapshot lacks.
+func (w *writer) reconcile(ctx context.Context, condition string) error {
+	if !w.mode.Snapshot || w.first {
+		return nil
+	}
+	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, w.db.stageName(), list(w.key(), w.stagedName),
+		list(w.key(), func(b binding) string { return inTarget(b.column) }), w.unstaged(condition)))
+}
