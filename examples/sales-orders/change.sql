@@ -1,0 +1,1 @@
+DELETE FROM "deltas_for_fulls::SalesOrderHeader" WHERE "SalesOrderID" = 2;

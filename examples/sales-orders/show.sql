@@ -1,0 +1,1 @@
+SELECT change_type, "SalesOrderID", "Product", "SalesRename" FROM "SalesOrderChanges" ORDER BY "SalesOrderID";

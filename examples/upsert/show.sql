@@ -1,0 +1,2 @@
+SET TIME ZONE 'UTC';
+SELECT id, name, city, changed_at::date FROM customers_copy ORDER BY id;
