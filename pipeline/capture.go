@@ -27,6 +27,7 @@ type load struct {
 	definition string // the fingerprint of the source's settings
 	rules      comparer.Rules
 	rows       schemas.Stream[schemas.Row]
+	withTable  bool // it is compared with the comparison table
 }
 
 // capture stores a run: all of it, or nothing.
@@ -71,7 +72,11 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 
 // compare adds the differences between the draft's base and the load to the draft.
 func (t *table) compare(ctx context.Context, draft *state.Draft, l *load, guard *guard) error {
-	base, err := t.lastSnapshot(ctx, draft, l.schema)
+	open := t.lastSnapshot
+	if l.withTable {
+		open, guard.run.Base, guard.run.Partial = t.comparisonTable, state.FromTable, true
+	}
+	base, err := open(ctx, draft, l.schema)
 	if err != nil {
 		return err
 	}

@@ -2,27 +2,48 @@ package pipeline
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/postgres"
+	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/publish/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // database is an entry of "connections", shared by all tables.
 type database struct {
-	postgres *sqldb.Postgres
-	retry    retry.Policy
+	source func(s config.Source, parallel int) source.Source
+	target func(warehouse.Target, warehouse.Options) publish.Sink
+	close  func()
+	retry  retry.Policy
 }
 
-func (db *database) close() { db.postgres.Close() }
-
-func (db *database) source(s config.Source, parallel int) source.Source {
-	return &postgres.Source{DB: db.postgres, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}
+func openDatabase(url string, maxConns int) (*database, error) {
+	if strings.HasPrefix(strings.TrimSpace(url), "hdb://") {
+		pool, err := sqldb.OpenHANA(url, maxConns)
+		return &database{
+			source: func(s config.Source, _ int) source.Source {
+				return &hana.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query}
+			},
+			target: func(t warehouse.Target, o warehouse.Options) publish.Sink { return warehouse.HANA(pool, t, o) },
+			close:  func() { pool.Close() },
+		}, err
+	}
+	pool, err := sqldb.OpenPostgres(url, maxConns)
+	return &database{
+		source: func(s config.Source, parallel int) source.Source {
+			return &postgres.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}
+		},
+		target: func(t warehouse.Target, o warehouse.Options) publish.Sink { return warehouse.Postgres(pool, t, o) },
+		close:  func() { pool.Close() },
+	}, err
 }
 
 func (p *Pipeline) database(name string) (*database, error) {
@@ -35,16 +56,16 @@ func (p *Pipeline) database(name string) (*database, error) {
 	if c.Unset != nil {
 		return nil, c.Unset
 	}
-	perTable := 2
+	perTable := 2 // a target is checked while the source is open
 	for _, t := range p.config.Tables {
 		perTable = max(perTable, t.ReadParallel)
 	}
-	pool, err := sqldb.OpenPostgres(c.URL, perTable*p.config.Parallel)
+	db, err := openDatabase(c.URL, perTable*p.config.Parallel)
 	if err != nil {
 		return nil, fmt.Errorf("connection %q: %w", name, err)
 	}
-	p.databases[name] = &database{postgres: pool, retry: p.retry.Shared()}
-	return p.databases[name], nil
+	db.retry, p.databases[name] = p.retry.Shared(), db
+	return db, nil
 }
 
 // topic returns the table's topic.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -16,11 +15,19 @@ import (
 // maxRaces bounds how often a delivery starts again because another process got in first.
 const maxRaces = 50
 
-// deliver brings each sink that is up to the newest run.
-func (t *table) deliver(ctx context.Context) error {
+type moment int
+
+const (
+	beforeCapture moment = iota
+	afterCapture
+)
+
+// deliver brings each sink that is up to the newest run. Before a capture it leaves
+// out those that keep one delivery only, or the new run would wipe the pending ones.
+func (t *table) deliver(ctx context.Context, when moment) error {
 	var errs []error
 	for _, s := range t.sinks {
-		if s.down == nil && !s.skipped {
+		if s.down == nil && !s.skipped && (when == afterCapture || !s.lastRunOnly) {
 			errs = append(errs, s.failed(t.catchUp(ctx, s)))
 		}
 	}
@@ -117,7 +124,9 @@ func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error)
 			broken, from = nil, i
 		}
 	}
-	if broken != nil {
+	if broken != nil && s.mirror && known != nil && known.ID == s.at.ID {
+		return t.delivery(publish.Mode{Snapshot: true}, s.at, last), nil
+	} else if broken != nil {
 		return nil, broken
 	}
 	return t.delivery(publish.Mode{}, s.at, later[from:]...), nil
@@ -125,8 +134,8 @@ func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error)
 
 // first returns the delivery for a sink that has no position.
 func (t *table) first(ctx context.Context, s *sink) (*publish.Delivery, error) {
-	if s.at.HasData && s.start == "" {
-		return nil, fault.Damaged(`it holds data, but no record of which runs; empty it, or set its "start" to beginning, snapshot or now`)
+	if err := s.mayStart(); err != nil {
+		return nil, err
 	}
 	last := t.history.Latest()
 	if last == nil {
@@ -142,7 +151,7 @@ func (t *table) first(ctx context.Context, s *sink) (*publish.Delivery, error) {
 	switch {
 	case s.start == "beginning" && !complete:
 		return nil, fault.Config(`"start" is beginning, but the first runs are no longer stored; set it to snapshot`)
-	case s.start == "snapshot" || !complete:
+	case s.start == "snapshot" || !complete || s.start == "" && s.wholeTable && !s.at.HasData && last.Partial:
 		return t.delivery(publish.Mode{Snapshot: true}, s.at, last), nil
 	}
 	return t.delivery(publish.Mode{}, s.at, all...), nil
@@ -201,7 +210,7 @@ func (t *table) delivery(mode publish.Mode, after publish.Position, runs ...*sta
 				return t.history.Changes(ctx, m)
 			}
 			rows, err := t.snapshot(ctx, m)
-			return stream.Map(rows, func(r schemas.Row) (schemas.Change, error) { return schemas.Change{Key: r.Key, After: r.Value}, nil }), err
+			return asInserts(rows), err
 		}})
 	}
 	return d

@@ -34,7 +34,7 @@ func (t *table) readSource(ctx context.Context, _ job) (*load, error) {
 		return nil, err
 	}
 	l.origin.Version, l.origin.Name = Version(), t.pipeline.config.Name
-	l.definition, l.rules.KeepMissing = t.definition(), !t.Deletes
+	l.definition, l.rules.KeepMissing, l.withTable = t.definition(), !t.Deletes, t.comparesWithTable()
 	if compared := t.Shape.Compared(l.schema); compared != nil {
 		l.rules.Same = l.schema.Matcher(compared)
 	}

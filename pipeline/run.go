@@ -68,13 +68,13 @@ func (t *table) run(ctx context.Context, r *Result, j job) error {
 	if err := t.locateSinks(ctx, j.Baseline); err != nil {
 		return err
 	}
-	if err := t.deliver(ctx); err != nil {
+	if err := t.deliver(ctx, beforeCapture); err != nil {
 		return err
 	}
 	if err := t.capture(ctx, r, j); err != nil {
 		return err
 	}
-	if err := t.deliver(ctx); err != nil {
+	if err := t.deliver(ctx, afterCapture); err != nil {
 		return err
 	}
 	_, err = t.prune(ctx)

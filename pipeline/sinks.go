@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/publish/files"
 	"github.com/fulldelta/fulldelta/publish/kafka"
@@ -19,6 +20,10 @@ type sink struct {
 	publish.Sink
 	name  string
 	start string // its "start" setting
+
+	wholeTable  bool // it is of use only with every row, not just later changes
+	mirror      bool // it can take a snapshot at any time
+	lastRunOnly bool // each delivery replaces the one before
 
 	at      publish.Position
 	reached int64 // the highest run that it has any part of
@@ -41,6 +46,16 @@ func (t *table) openSinks() error {
 	}
 	if c.Files != nil {
 		t.sinks = append(t.sinks, &sink{Sink: files.New(filepath.Join(c.Files.Dir, t.Name)), name: "files", start: c.Files.Start})
+	}
+	targets, err := t.openTargets("")
+	t.sinks = append(t.sinks, targets...)
+	return err
+}
+
+// mayStart refuses a sink with data but no position, unless it is told where to start or needs no telling.
+func (s *sink) mayStart() error {
+	if s.at.HasData && s.start == "" && !s.mirror && !s.lastRunOnly {
+		return fault.Damaged(`it holds data, but no record of which runs; empty it, or set its "start" to beginning, snapshot or now`)
 	}
 	return nil
 }

@@ -90,6 +90,10 @@ func checked(rows rowStream, run *schemas.Run, mismatch func(count int64) error)
 	})
 }
 
+func asInserts(rows rowStream) schemas.Stream[schemas.Change] {
+	return stream.Map(rows, func(r schemas.Row) (schemas.Change, error) { return schemas.Change{Key: r.Key, After: r.Value}, nil })
+}
+
 // converted returns rows in another schema. The key is the same in all of a table's schemas.
 func converted(rows rowStream, from, to *schemas.Table) rowStream {
 	if from.Equal(to) {

@@ -131,5 +131,9 @@ func (t *table) folder() string {
 // sorting gives a sort three eighths of the table's memory. Kafka's batches get one,
 // and the rest is for parts, drivers and the collector.
 func (t *table) sorting() comparer.Options {
-	return comparer.Options{Memory: t.memory * 3 / 8, TempDir: t.pipeline.config.TempDir}
+	o := comparer.Options{Memory: t.memory * 3 / 8, TempDir: t.pipeline.config.TempDir}
+	if t.CompareTo != nil {
+		o.Memory /= 2 // two sorts are open at once
+	}
+	return o
 }

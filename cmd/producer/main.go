@@ -72,7 +72,7 @@ damaged; 11 another run holds the table; 130 interrupted.`,
 	}
 	root.PersistentFlags().StringVarP(&a.config, "config", "c", "producer.yaml", "the configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as lines of JSON")
-	root.AddCommand(a.demo(), a.run(), a.runs(), a.show(), a.tail(), a.replay(), a.revert(), a.verify(), a.recover(), a.prune(), a.version())
+	root.AddCommand(a.demo(), a.run(), a.runs(), a.show(), a.tail(), a.load(), a.replay(), a.revert(), a.verify(), a.recover(), a.prune(), a.version())
 	return root
 }
 
