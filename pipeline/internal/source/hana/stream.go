@@ -35,7 +35,7 @@ func (s *stream) Next(ctx context.Context) (row schemas.Row, ok bool, err error)
 	}
 	if s.read%checkEvery == 0 {
 		if err = ctx.Err(); err == nil && s.rows == nil {
-			s.rows, err = s.statement.QueryContext(s.view)
+			s.rows, err = s.statement.QueryContext(s.view) //nolint:rowserrcheck // confirm does
 		}
 		if err != nil {
 			return row, false, s.end(failure(s.view, err))

@@ -1,0 +1,190 @@
+package hana_test
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/hanatest"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// column makes a table of one value for each literal, and returns its name.
+func (f *fixture) column(n int, sqlType string, literals ...string) string {
+	name := fmt.Sprint("T", n)
+	setup := []string{fmt.Sprintf("CREATE COLUMN TABLE %s (ID INT, V %s)", name, sqlType)}
+	for id, literal := range literals {
+		setup = append(setup, fmt.Sprintf("INSERT INTO %s VALUES (%d, %s)", name, id, literal))
+	}
+	hanatest.Exec(f, f.url, setup...)
+	return name
+}
+
+func (f *fixture) spell(typeName string, spelling source.Spelling) {
+	override := source.Override{Spelling: spelling}
+	if typeName != "" {
+		parsed, err := schemas.ParseType(typeName)
+		f.must(err)
+		override.Type = &parsed
+	}
+	f.shape.Types = map[string]source.Override{"V": override}
+}
+
+// insert adds a row whose values have no literal.
+func (f *fixture) insert(statement string, values ...any) {
+	db, err := sql.Open("hdb", f.url)
+	f.must(err)
+	defer db.Close()
+	tx, err := db.Begin()
+	f.must(err)
+	_, err = tx.Exec(statement, values...)
+	f.must(err)
+	f.must(tx.Commit())
+}
+
+func TestEveryType(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.URL(t))
+	const point = "0101000000000000000000f03f0000000000000040"
+	nines := func(n int) string { return strings.Repeat("9", n) }
+	for n, c := range []struct{ sqlType, becomes, literals, want string }{ // want is empty if it is the literals without quotes
+		{"BOOLEAN", "boolean", "true,false", ""},
+		{"TINYINT", "int", "0,128,255", ""},
+		{"SMALLINT", "int", "-32768,32767", ""},
+		{"INTEGER", "int", "-2147483648,2147483647", ""},
+		{"BIGINT", "long", "-9223372036854775808,9223372036854775807", ""},
+		{"REAL", "float", "0.1,-1.5", ""},
+		{"DOUBLE", "double", "0.1,-123456.789012345", ""},
+		{"DECIMAL(5,2)", "decimal(5,2)", "0.00,-0.01,1.28,-999.99", ""},
+		{"DECIMAL(3,3)", "decimal(3,3)", "0.001,-0.999", ""},
+		{"DECIMAL(18,0)", "decimal(18,0)", nines(18) + ",-" + nines(18), ""},
+		{"DECIMAL(28,3)", "decimal(28,3)", "1.000,9223372036854775.808,-18446744073709551.616," + nines(25) + ".999", ""},
+		{"DECIMAL(38,0)", "decimal(38,0)", nines(38) + ",-" + nines(38), ""},
+		{"DECIMAL", "decimal", "1.0,1.00,0.000,-1e40,1.5e-20,1200,1.234," + nines(34),
+			"1,1,0,-1" + strings.Repeat("0", 40) + ",0.000000000000000000015,1200,1.234," + nines(34)},
+		{"SMALLDECIMAL", "decimal", "0.0250,-7", "0.025,-7"},
+		{"DATE", "date", "'0001-01-01','1582-10-04','1969-12-31','9999-12-31'", ""},
+		{"TIME", "time", "'00:00:00','23:59:59'", ""},
+		{"SECONDDATE", "timestamp", "'0001-01-01 00:00:01','9999-12-31 23:59:59'", "0001-01-01T00:00:01,9999-12-31T23:59:59"},
+		{"TIMESTAMP", "timestamp", "'0001-01-01 00:00:00','1969-12-31 23:59:59.9999990'", "0001-01-01T00:00:00,1969-12-31T23:59:59.999999"},
+		{"VARCHAR(9)", "string", "'',' a ','00000000'", ""},
+		{"NVARCHAR(9)", "string", "'','Größe😀'", ""},
+		{"CHAR(2)", "string", "'ab'", ""},
+		{"NCHAR(2)", "string", "'äö'", ""},
+		{"SHORTTEXT(9)", "string", "'é😀'", ""},
+		{"ALPHANUM(5)", "string", "'007','0','12345','0A7'", "00007,00000,12345,0A7"},
+		{"VARBINARY(2)", "bytes", "x'00ff',x''", `\x00ff,\x`},
+		{"BINARY(2)", "bytes", "x'00ff'", `\x00ff`},
+		{"BLOB", "bytes", "x'00ff',x''", `\x00ff,\x`},
+		{"CLOB", "string", "'a',''", ""},
+		{"NCLOB", "string", "'😀',''", ""},
+		{"TEXT", "string", "'😀'", ""},
+		{"ST_POINT", "string", "ST_GeomFromText('POINT (1 2)')", point},
+		{"ST_GEOMETRY", "string", "ST_GeomFromText('POINT (1 2)')", point},
+	} {
+		literals := strings.Split(c.literals+",NULL", ",")
+		if c.want == "" {
+			c.want = strings.ReplaceAll(c.literals, "'", "")
+		}
+		var want []string
+		for id, text := range strings.Split(c.want+",NULL", ",") {
+			want = append(want, fmt.Sprint(id, "|", text))
+		}
+		name := f.column(n, c.sqlType, literals...)
+		f.shape.Types = nil
+		f.wantRows(table(name), want...)
+		if got := f.table.Columns[1].Type.String(); got != c.becomes {
+			t.Errorf("%s became %s, want %s", c.sqlType, got, c.becomes)
+		}
+		// Naming the type that it has anyway takes each value through its text.
+		f.spell(c.becomes, source.Spelling{})
+		f.wantRows(query("SELECT * FROM "+name), want...)
+	}
+}
+
+func TestValuesThatNeedASetting(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.URL(t))
+	type choice struct {
+		typeName string
+		spelling source.Spelling
+		want     string
+	}
+	null := func(text string) source.Spelling { return source.Spelling{NullIf: []string{text}} }
+	clamp := source.Spelling{Clamp: true}
+	for n, c := range []struct {
+		sqlType, text, refusal string
+		choices                []choice
+	}{
+		{"DATE", "0000-00-00", "outside the years", []choice{{"", null("0000-00-00"), "NULL"}, {"", clamp, "0001-01-01"}}},
+		{"SECONDDATE", "0000-00-00 00:00:00", "outside the years", []choice{{"", null("0000-00-00 00:00:00"), "NULL"}}},
+		{"TIMESTAMP", "0000-00-00 00:00:00", "outside the years", []choice{{"", clamp, "0001-01-01T00:00:00"}}},
+		{"TIME", "24:00:00", "not before 24:00", []choice{{"", null("24:00:00"), "NULL"}, {"", clamp, "23:59:59.999999"}}},
+		{"TIMESTAMP", "9999-12-31 23:59:59.9999999", "seventh", []choice{{"timestamp", source.Spelling{}, "9999-12-31T23:59:59.999999"}}},
+		{"TIMESTAMP", "1969-12-31 23:59:59.0000001", "seventh", []choice{{"timestamp", source.Spelling{}, "1969-12-31T23:59:59"}}},
+	} {
+		name := f.column(n, c.sqlType, "'"+c.text+"'")
+		f.shape.Types = nil
+		f.wantError(query("SELECT V, ID FROM "+name), fault.ErrRefused, c.refusal, c.text, `key 0, column "V"`)
+		for _, choice := range append(c.choices, choice{typeName: "string", want: c.text}) {
+			f.spell(choice.typeName, choice.spelling)
+			f.wantRows(table(name), "0|"+choice.want)
+		}
+	}
+}
+
+func TestConversions(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.URL(t))
+	f.spell("date", source.Spelling{Format: "%Y%m%d", NullIf: []string{"00000000"}})
+	f.wantRows(table(f.column(0, "NVARCHAR(8)", "'20240229'", "'00000000'", "''")), "0|2024-02-29", "1|NULL", "2|NULL")
+	f.wantError(table(f.column(1, "NVARCHAR(8)", "'20260231'")), fault.ErrRefused, "20260231")
+	f.spell("time", source.Spelling{Format: "%H%M%S", Clamp: true})
+	f.wantRows(table(f.column(2, "NVARCHAR(6)", "'000000'", "'240000'")), "0|00:00:00", "1|23:59:59.999999")
+	f.spell("timestamptz", source.Spelling{Format: "%Y%m%d%H%M%S", NullIf: []string{"0"}})
+	f.wantRows(table(f.column(3, "DECIMAL(15,0)", "20240229010203", "0")), "0|2024-02-29T01:02:03Z", "1|NULL")
+	f.spell("long", source.Spelling{})
+	f.wantRows(table(f.column(4, "DECIMAL(9,3)", "12")), "0|12")
+	f.wantError(table(f.column(5, "DECIMAL(9,3)", "1.234")), fault.ErrRefused, "1.234")
+	f.spell("string", source.Spelling{})
+	f.wantRows(table("T4"), "0|12.000")
+}
+
+func TestBytesThatAreNotText(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.Start(t, hanatest.Options{}).URL)
+	f.insert("INSERT INTO "+f.column(0, "VARCHAR(9)")+" VALUES (7, ?)", []byte("a\xff"))
+	f.wantError(table("T0"), fault.ErrRefused, "UTF-8", `"V"`, "key 7")
+	f.spell("bytes", source.Spelling{})
+	f.wantRows(table("T0"), `7|\x61ff`)
+	f.shape.Types = nil
+	f.wantError(query("SELECT ID, TO_NVARCHAR(V) AS V FROM T0"), fault.ErrRefused, "not valid Unicode", "V")
+}
+
+func TestLongLOBsLeaveTheirNeighboursAlone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.URL(t), "CREATE COLUMN TABLE T (ID INT, A NVARCHAR(9), N NCLOB, B BLOB, Z NVARCHAR(9))")
+	text, data := "a"+strings.Repeat("😀é", 400_000), strings.Repeat("\x00\xed\xb0", 400_000)
+	var want []string
+	for id := range 2 {
+		f.insert("INSERT INTO T VALUES (?, 'first', ?, ?, 'last')", id, strings.NewReader(text), strings.NewReader(data))
+		want = append(want, fmt.Sprintf(`%d|first|%s|\x%s|last`, id, text, hex.EncodeToString([]byte(data))))
+	}
+	f.wantRows(table("T"), want...)
+}
+
+func TestATypeThatTheDriverLacks(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, hanatest.Start(t, hanatest.Options{}).URL)
+	f.column(0, "REAL_VECTOR", "'[1,2]'")
+	f.wantError(table("T0"), fault.ErrConfig, `"V"`, "REAL_VECTOR", "exclude")
+	f.wantError(query("SELECT * FROM T0"), fault.ErrConfig, `"V"`, "code 96")
+	f.wantRows(query("SELECT ID, TO_NCLOB(V) AS V FROM T0"), "0|[1,2]")
+	f.shape.Exclude = []string{"V"}
+	f.wantRows(table("T0"), "0")
+	f.wantRows(query("SELECT * FROM T0"), "0")
+}
