@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 )
 
@@ -51,6 +52,24 @@ func (w *writer) stagedValue(b binding) string {
 		return "CAST(s." + w.stagedName(b) + " AS " + b.cast + ")"
 	}
 	return "s." + w.stagedName(b)
+}
+
+// refuseRounding covers what no Bound can: a type that only the database reads, with a modifier such as numeric(3,1)[].
+func (w *writer) refuseRounding(ctx context.Context) error {
+	for _, b := range w.data {
+		if !b.foreign || b.cast == b.sqlType {
+			continue
+		}
+		var key string
+		keys := list(w.key(), w.stagedValue)
+		changed := w.db.differs(b.column, w.stagedValue(b), "CAST("+w.stagedValue(b)+" AS "+b.sqlType+")")
+		if found, err := w.db.scan(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s WHERE %s LIMIT 1", keys, w.stage(), changed), nil, &key); err != nil {
+			return err
+		} else if found {
+			return fault.Refused("key %s, column %q: %s would round or cut the value; alter that column", key, w.run.Table.Columns[b.at].Name, w.describe(b.column))
+		}
+	}
+	return nil
 }
 
 func (w *writer) sameKey() string {

@@ -48,6 +48,9 @@ func (w *writer) apply(ctx context.Context, emptyFirst bool) error {
 	if err := w.loadStage(ctx); err != nil {
 		return err
 	}
+	if err := w.refuseRounding(ctx); err != nil {
+		return err
+	}
 	switch w.Mode {
 	case mirror:
 		return w.applyMirror(ctx)
