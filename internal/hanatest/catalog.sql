@@ -88,7 +88,7 @@ CREATE VIEW schemas AS
 SELECT swap_case(nspname) AS schema_name FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|hana$)';
 
 CREATE VIEW constraints AS
-SELECT schema_name, name AS table_name, swap_case(attname) AS column_name, k.n::int AS position,
+SELECT schema_name, name AS table_name, swap_case(attname) AS column_name, k.n::int2 AS position,
   swap_case(conname) AS constraint_name, flag(contype = 'p') AS is_primary_key, flag(true) AS is_unique_key
 FROM hana.relations r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('p', 'u'),
   unnest(conkey) WITH ORDINALITY k (number, n), pg_attribute

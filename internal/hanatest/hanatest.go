@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/big"
 	"net/url"
 	"os"
@@ -70,6 +71,7 @@ func open(t testing.TB, url string) *sql.DB {
 	if err != nil {
 		t.Fatal("go-hdb cannot parse the HANA URL") // err would print the password
 	}
+	config.Logger = slog.New(slog.DiscardHandler)
 	connector, err := driver.NewConfigConnector(config)
 	if err != nil {
 		t.Fatal(err)

@@ -60,8 +60,8 @@ const (
 	binaryBase = `bytea CONSTRAINT hana_length CHECK (length(VALUE) <= %d)`
 )
 
-// builtIn holds HANA's types. One with a base is a domain in the schema "hana", named like "NVARCHAR(10)".
-// The others are PostgreSQL's own, or domains of catalog.sql.
+// builtIn holds HANA's types. One with a base is a domain in the schema "hana", named like "NVARCHAR(10)",
+// which PostgreSQL keeps with a column and reports for a parameter. The others are PostgreSQL's own, or domains of catalog.sql.
 var builtIn = map[string]struct {
 	code     byte
 	postgres string
@@ -74,11 +74,11 @@ var builtIn = map[string]struct {
 	"REAL":         {codeReal, "float4", ""},
 	"DOUBLE":       {codeDouble, "float8", ""},
 	"BOOLEAN":      {codeBoolean, "bool", ""},
-	"DECIMAL":      {codeDecimal, "numeric", ""},
+	"DECIMAL":      {codeDecimal, "", "numeric"},
 	"SMALLDECIMAL": {codeDecimal, "", "numeric"},
 	"DATE":         {codeDate, "date", ""},
 	"TIME":         {codeTime, "time(0)", ""},
-	"SECONDDATE":   {codeSeconddate, "timestamp(0)", ""},
+	"SECONDDATE":   {codeSeconddate, "", "timestamp(0)"},
 	"TIMESTAMP":    {codeTimestamp, "timestamp", ""},
 	"CHAR":         {codeChar, "", bytesBase},
 	"VARCHAR":      {codeVarchar, "", bytesBase},
@@ -139,7 +139,7 @@ func (t dataType) hasLength() bool { return strings.Contains(builtIn[t.name].bas
 func (t dataType) postgres() string {
 	switch known := builtIn[t.name]; {
 	case t.fixedSize() > 0:
-		return fmt.Sprintf("numeric(%d,%d)", t.length, t.scale)
+		return fmt.Sprintf(`hana."DECIMAL(%d,%d)"`, t.length, t.scale)
 	case known.postgres != "":
 		return known.postgres
 	case t.hasLength():
@@ -195,6 +195,8 @@ func (d *domains) create(ctx context.Context, types []dataType) (err error) {
 		}
 		if t.hasLength() {
 			base = fmt.Sprintf(base, t.length)
+		} else if t.fixedSize() > 0 {
+			base += fmt.Sprintf("(%d,%d)", t.length, t.scale)
 		}
 		if err := d.pg.Exec(ctx, "CREATE DOMAIN "+name+" AS "+base).Close(); err != nil {
 			return err
