@@ -91,5 +91,5 @@ func (t *table) comparisonSpelling(c schemas.Column, has schemas.Type) *source.S
 	if has.Kind != schemas.String {
 		override.Format = ""
 	}
-	return &override.Spelling
+	return override.Rules()
 }

@@ -27,6 +27,12 @@ type Override struct {
 	Spelling
 }
 
+// Rules returns the entry's rules for parsing.
+func (o Override) Rules() *Spelling {
+	o.Typed = o.Type != nil
+	return &o.Spelling
+}
+
 // Optional lists, for each setting, the names that need not be columns,
 // because they were given for all tables at once.
 type Optional struct{ Exclude, Ignore, Rename, Types []string }
@@ -69,7 +75,7 @@ func (s Shape) Layout(found Found, namespace string, prev *schemas.Table) (*Layo
 	for _, c := range table.Columns {
 		field := Field{From: from[c.Name]}
 		if override, ok := s.Types[c.Name]; ok || c.Type != found.Columns[field.From].Type {
-			field.Spelling = &override.Spelling
+			field.Spelling = override.Rules()
 		}
 		layout.Fields = append(layout.Fields, field)
 	}

@@ -52,6 +52,7 @@ type Spelling struct {
 	Format string   // in strftime's terms; empty for the usual forms
 	NullIf []string // texts that stand for NULL
 	Clamp  bool     // move a date or time outside the range to its nearest end
+	Typed  bool     // the user named the type, and so accepts its precision
 }
 
 // Scan is an open view of a source.

@@ -31,13 +31,14 @@ func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
 			return nil, fault.Config(`column %q has the HANA type %s, which cannot be read; list it under "exclude", `+
 				`or convert it in a "query", as with TO_NCLOB`, f.name, rel.typeName(f))
 		}
-		parser, err := cell.NewParser(want.Type, *cmp.Or(place.Spelling, &source.Spelling{}), cell.Options{Database: true})
+		spelling := *cmp.Or(place.Spelling, &source.Spelling{})
+		parser, err := cell.NewParser(want.Type, spelling, cell.Options{Database: true})
 		if err != nil {
 			return nil, fault.Config("column %q: %w", want.Name, err)
 		}
 		d.fields = append(d.fields, f)
 		d.columns = append(d.columns, &column{
-			field: f, builder: d.Builder, index: i, parser: parser,
+			field: f, builder: d.Builder, index: i, parser: parser, typed: spelling.Typed,
 			spelt: place.Spelling != nil || f.Type != want.Type, padded: f.wire == "ALPHANUM",
 		})
 	}
@@ -51,6 +52,7 @@ type column struct {
 	builder *source.Builder
 	index   int // in the table
 	parser  *cell.Parser
+	typed   bool // a seventh fractional digit may be cut
 	spelt   bool // every value goes through the parser
 	padded  bool
 

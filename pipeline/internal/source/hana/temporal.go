@@ -28,16 +28,15 @@ func (c *column) setTime(v *schemas.Value, t time.Time) error {
 		switch least, greatest := c.Kind.Range(); {
 		case empty && c.Kind == schemas.Time:
 			return errors.New(`the time is empty; under "types", make the column "time" to read that as NULL, or "string"`)
-		case empty || v.Int < least || v.Int > greatest: // the parser has the message
-		case t.Nanosecond()%1000 != 0:
-			return fmt.Errorf(`%q has a seventh fractional digit; under "types", make the column "timestamp" to cut it or "string" to keep it`,
-				c.appendTime(nil, t, empty))
-		default:
+		case !empty && v.Int >= least && v.Int <= greatest && t.Nanosecond()%1000 == 0:
 			return nil
 		}
 	}
 	c.text = c.appendTime(c.text[:0], t, empty)
-	return c.parser.Parse(v, c.text)
+	if err := c.parser.Parse(v, c.text); err != nil || v.Null || empty || c.typed || t.Nanosecond()%1000 == 0 {
+		return err
+	}
+	return fmt.Errorf(`%q has a seventh fractional digit; under "types", make the column "timestamp" to cut it or "string" to keep it`, c.text)
 }
 
 // appendTime writes t in HANA's default format.

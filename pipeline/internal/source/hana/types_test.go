@@ -137,6 +137,17 @@ func TestValuesThatNeedASetting(t *testing.T) {
 	}
 }
 
+func TestOnlyANamedTypeCutsTheSeventhDigit(t *testing.T) {
+	t.Parallel()
+	const text = "2026-01-02 03:04:05.1234567"
+	f := newFixture(t, hanatest.URL(t))
+	name := f.column(0, "TIMESTAMP", "'"+text+"'")
+	f.spell("", source.Spelling{Clamp: true})
+	f.wantError(table(name), fault.ErrRefused, "seventh")
+	f.spell("", source.Spelling{NullIf: []string{text}})
+	f.wantRows(table(name), "0|NULL")
+}
+
 func TestConversions(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, hanatest.URL(t))
