@@ -53,6 +53,9 @@ func (r *Result) stored(m *state.Manifest) {
 // for each table, and an error if any of them failed.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
 	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
+		if t.Source.Table+t.Source.Query+t.Source.File == "" {
+			return t.Source.Unset // a config for "load" has no state either, which would pass for a loss
+		}
 		return t.run(ctx, r, job{RunOptions: o, read: t.readSource})
 	})
 }
