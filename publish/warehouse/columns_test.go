@@ -18,7 +18,9 @@ func TestEveryType(t *testing.T) {
 		for i, c := range [][3]string{
 			{"string", "Größe 😀"}, {"string", ""}, {"boolean", "true"}, {"int", "-2147483648"}, {"long", "9223372036854775807"},
 			{"float", "1.5"}, {"double", "-0.1"}, {"bytes", `\x6162`, db.pick(`\x6162`, "ab")},
-			{"decimal(38,10)", "-1234567890123456789012345678.0000000001"}, {"decimal(5,4)", "0.0001"}, {"decimal(4,0)", "0"},
+			// The stand-in describes every decimal parameter as one of 34 digits.
+			{"decimal(38,10)", "-123456789012345678901234" + db.pick("5678", "") + ".0000000001"},
+			{"decimal(5,4)", "0.0001"}, {"decimal(4,0)", "0"},
 			{"decimal", "100000000"}, {"decimal", "-0.000000123"}, {"date", "0001-01-01"}, {"date", "9999-12-31"}, {"time", "23:59:59"},
 			{"timestamp", "1969-12-31T23:59:59.999999", "1969-12-31 23:59:59.999999"},
 			{"timestamptz", "2010-10-13T01:02:03.5Z", "2010-10-13 01:02:03.5" + db.pick("+00", "")},
@@ -120,6 +122,11 @@ func TestSchemaChanges(t *testing.T) {
 		f.table = tableOf(t, "id:int", "n:long", "new:string")
 		must(t, f.deliver(publish.Mode{}, first, f.run("1|1|NULL>1|9000000000|x")))
 		db.want(t, `SELECT * FROM "m"`, "1|NULL|9000000000|x", "2|b|2|NULL")
+
+		db.exec(t, `ALTER TABLE "m" DROP `+db.pick(`"old"`, `("old")`))
+		f.table = tableOf(t, "id:int", "n:long", "new:string", "old:string")
+		f.send(">2|2|NULL|back")
+		db.want(t, `SELECT "id", "old" FROM "m"`, "1|NULL", "2|back")
 
 		db.exec(t, `ALTER TABLE "m" DROP `+db.pick(`"new"`, `("new")`))
 		wantError(t, f.deliver(publish.Mode{}, f.run()), fault.ErrRefused, `no column "new"`)

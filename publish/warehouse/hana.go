@@ -189,3 +189,7 @@ func (*hana) differs(c column, a, b string) string {
 func (*hana) update(table, source, on, condition, set string) string {
 	return fmt.Sprintf("MERGE INTO %s t USING %s ON %s WHEN MATCHED AND %s THEN UPDATE SET %s", table, source, on, condition, set)
 }
+
+func (*hana) remove(table, source, on, condition string) string {
+	return fmt.Sprintf("MERGE INTO %s t USING %s ON %s WHEN MATCHED AND %s THEN DELETE", table, source, on, condition)
+}

@@ -42,6 +42,9 @@ func (s *sink) layOut(d dialect, at standing, source *schemas.Table) (*layout, e
 	t.columns = slices.Clone(t.columns)
 	l := &layout{table: &t, notes: at.notes, keys: len(source.Key), users: map[string]string{}}
 	l.notes.Columns, l.notes.Created = slices.Clone(at.Columns), at.Created || !t.exists
+	for i, seen := range l.notes.Columns {
+		l.notes.Columns[i].Gone = source.Index(seen.Name) < 0
+	}
 	l.limits.DeletedRows = s.Mode == changelog
 	for _, from := range slices.Sorted(maps.Keys(s.Map)) {
 		if source.Index(from) < 0 && at.index(from) < 0 {
@@ -59,7 +62,7 @@ func (s *sink) layOut(d dialect, at standing, source *schemas.Table) (*layout, e
 	if err := s.placeOwn(d, l); err != nil {
 		return nil, err
 	}
-	if err := s.placeRest(l, source); err != nil {
+	if err := s.placeRest(l); err != nil {
 		return nil, err
 	}
 	return l, s.settlePrimaryKey(l)
@@ -75,9 +78,9 @@ func (s *sink) place(d dialect, l *layout, before *notes, source *schemas.Table,
 	name = d.columnName(name)
 	seen := before.index(from.Name)
 	if seen < 0 {
-		l.notes.Columns = append(l.notes.Columns, seenColumn{from.Name, from.Type, name})
+		l.notes.Columns = append(l.notes.Columns, seenColumn{Name: from.Name, Type: from.Type, Target: name})
 	} else {
-		l.notes.Columns[seen] = seenColumn{from.Name, from.Type, name}
+		l.notes.Columns[seen] = seenColumn{Name: from.Name, Type: from.Type, Target: name}
 	}
 	if name == "" {
 		return nil
@@ -90,7 +93,7 @@ func (s *sink) place(d dialect, l *layout, before *notes, source *schemas.Table,
 	case !t.exists:
 		ours.holds.NotNull = source.IsKey(i)
 		t.columns = append(t.columns, ours)
-	case at < 0 && seen < 0 && len(before.Columns) > 0:
+	case at < 0 && len(before.Columns) > 0 && (seen < 0 || before.Columns[seen].Gone):
 		t.columns = append(t.columns, ours)
 		l.alterations = append(l.alterations, d.addColumn(t, ours))
 	case at < 0:
@@ -188,13 +191,13 @@ func (s *sink) placeOwn(d dialect, l *layout) error {
 }
 
 // placeRest decides on the columns that nothing of the run goes into.
-func (s *sink) placeRest(l *layout, source *schemas.Table) error {
+func (s *sink) placeRest(l *layout) error {
 	for _, c := range l.table.columns {
 		if l.users[c.name] != "" || c.readOnly {
 			continue
 		}
 		dropped := slices.ContainsFunc(l.notes.Columns, func(seen seenColumn) bool {
-			return seen.Target == c.name && source.Index(seen.Name) < 0 && (len(s.Map) == 0 || s.Map[seen.Name] != "")
+			return seen.Target == c.name && seen.Gone && (len(s.Map) == 0 || s.Map[seen.Name] != "")
 		})
 		switch {
 		case c.holds.NotNull && dropped:

@@ -36,6 +36,7 @@ type seenColumn struct {
 	Name   string       `json:"name"`
 	Type   schemas.Type `json:"type"`
 	Target string       `json:"target,omitempty"` // where it was last written
+	Gone   bool         `json:"gone,omitempty"`   // the last run did not have it
 }
 
 func (n *notes) index(name string) int {

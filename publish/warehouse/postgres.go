@@ -127,3 +127,7 @@ func (postgres) differs(c column, a, b string) string {
 func (postgres) update(table, source, on, condition, set string) string {
 	return fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s AND %s", table, set, source, on, condition)
 }
+
+func (postgres) remove(table, source, on, condition string) string {
+	return fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s AND %s", table, source, on, condition)
+}

@@ -11,7 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/publish/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -60,6 +63,34 @@ func TestPostgresSmallRunsUseTheIndex(t *testing.T) {
 		f.send("1|a>1|b", "2|a>", ">0|a")
 	}
 	db.want(t, `SELECT target, count(*), max(rows) - min(rows) < 100 FROM scans GROUP BY 1`, "m|2|true", "h|2|true")
+}
+
+// A run much larger than its table is applied after the connection is lost in the middle of it.
+func TestPostgresLargeRunSurvivesALostConnection(t *testing.T) {
+	db := newPostgres(t)
+	f := db.feed(t, history("h"), pair...)
+	f.Sink = db.open(history("h"), warehouse.Options{Feed: "f", Retry: retry.Policy{For: time.Minute}})
+	f.send(">0|a")
+	db.exec(t, "ANALYZE h")
+	many := []string{"0|a>0|b"}
+	for i := range 30_000 {
+		many = append(many, fmt.Sprintf(">%d|x", i+1))
+	}
+	run, seen := f.run(many...), 0
+	open := run.Changes
+	run.Changes = func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+		changes, err := open(ctx)
+		return stream.Map(changes, func(c schemas.Change) (schemas.Change, error) {
+			if seen++; seen == 10_000 {
+				db.want(t, "SELECT id, v FROM h", "0|a")
+				db.want(t, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+					WHERE datname = current_database() AND application_name = 'fulldelta' AND xact_start IS NOT NULL`, "true")
+			}
+			return c, nil
+		}), err
+	}
+	must(t, f.deliver(publish.Mode{}, run))
+	db.want(t, `SELECT count(*), count("to") FROM h`, "30002|1")
 }
 
 // BenchmarkFirstLoad reports a mirror's first load as a multiple of a plain COPY into the same table.

@@ -61,6 +61,8 @@ type dialect interface {
 	differs(c column, a, b string) string
 	// update sets columns of the rows "t" that join a row "s" and meet the condition.
 	update(table, source, on, condition, set string) string
+	// remove deletes such rows.
+	remove(table, source, on, condition string) string
 }
 
 // table is a target's table as it is, or as it will be created.

@@ -156,7 +156,7 @@ func (w *writer) update(ctx context.Context, source string, set []assignment, co
 
 // remove deletes the rows of deleted keys that meet the condition.
 func (w *writer) remove(ctx context.Context, condition string) error {
-	return w.exec(ctx, fmt.Sprintf("DELETE FROM %s t WHERE %s AND EXISTS (SELECT 1 FROM %s WHERE %s)", w.table, condition, w.stage(), and(w.sameKey(), isDelete)))
+	return w.exec(ctx, w.db.remove(w.table.String(), w.stage(), w.sameKey(), and(isDelete, condition)))
 }
 
 // reconcile stages a delete for each key that meets the condition and that a snapshot lacks.
