@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -53,14 +52,16 @@ func (p postgres) load(ctx context.Context, table string, columns []binding, row
 	if err == nil {
 		_, err = out.Write(append(chunk, 0xff, 0xff))
 	}
-	if err != nil && !errors.Is(err, errCopyEnded) {
+	unread := err != nil && !errors.Is(err, errCopyEnded)
+	if unread {
 		// Not err itself: pgx would take an io.EOF for the end, and send its text to the server.
 		out.CloseWithError(errors.New("the rows could not be read"))
-		<-copied
-		return err
 	}
 	out.Close()
-	return cmp.Or(<-copied, err)
+	if refused := <-copied; refused != nil && !unread {
+		return refused
+	}
+	return err
 }
 
 func appendBinary(dst []byte, b *binding, v *schemas.Value) []byte {
