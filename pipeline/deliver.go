@@ -118,7 +118,7 @@ func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error)
 	from := 0
 	for i, m := range later {
 		if !t.hasChanges(m) {
-			broken = fault.Damaged(`it has run %d, but the changes of run %d are no longer stored, so %w. Empty the sink to have it start again from the snapshot, or go on without those changes with "producer run --baseline %s"`,
+			broken = fault.Damaged(`it has run %d, but the changes of run %d are no longer stored, so %w. Empty the sink, or drop a target, to have it start again from the snapshot, or go on without those changes with "producer run --baseline %s"`,
 				s.at.Run, m.Number, errAstray, t.Name)
 		} else if broken != nil && m.Base == state.Baseline {
 			broken, from = nil, i
