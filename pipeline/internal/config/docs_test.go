@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-func reference(t *testing.T) string {
+func page(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/configuration.md")
+	text, err := os.ReadFile("../../../docs/" + name + ".md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func allSettings(t reflect.Type, prefix string, into map[string]setting) {
 func TestReferenceHasEverySetting(t *testing.T) {
 	settings := map[string]setting{}
 	allSettings(reflect.TypeFor[document](), "", settings)
-	for _, table := range regexp.MustCompile(`(?m)^\| setting \|.*\n.*\n((?:\|.*\n)+)`).FindAllStringSubmatch(reference(t), -1) {
+	for _, table := range regexp.MustCompile(`(?m)^\| setting \|.*\n.*\n((?:\|.*\n)+)`).FindAllStringSubmatch(page(t, "configuration"), -1) {
 		for row := range strings.Lines(table[1]) {
 			cells := strings.Split(row, " | ")
 			name := strings.Trim(cells[0], "|` ")
@@ -63,7 +63,7 @@ func TestReferenceHasEverySetting(t *testing.T) {
 }
 
 func TestReferenceExamplesLoad(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(reference(t), -1)
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page(t, "configuration")+page(t, "warehouse")+page(t, "sap"), -1)
 	if len(examples) == 0 {
 		t.Fatal("the reference has no examples")
 	}
