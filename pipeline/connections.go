@@ -88,16 +88,34 @@ func (t *table) topic() (*kafka.Topic, error) {
 }
 
 func (t *table) openCluster(topics ...string) (*kafka.Cluster, error) {
+	o, err := t.kafkaOptions()
+	if err != nil {
+		return nil, err
+	}
+	o.Topics = topics
+	return kafka.Open(o)
+}
+
+func (t *table) kafkaOptions() (kafka.Options, error) {
 	p, k := t.pipeline, t.pipeline.config.Kafka
 	if k == nil {
-		return nil, fault.Config(`this needs a topic, but %s has no "kafka" section`, p.config.Path)
+		return kafka.Options{}, fault.Config(`this needs a topic, but %s has no "kafka" section`, p.config.Path)
 	} else if k.Unset != nil {
-		return nil, k.Unset
+		return kafka.Options{}, k.Unset
 	}
-	o := kafka.Options{Brokers: k.Brokers, Topics: topics, Partitions: k.Partitions, Replicas: k.ReplicationFactor,
-		Format: schemas.Envelope, Tombstones: true, Memory: t.memory / 8, RetryFor: p.retry.For, Log: p.log}
+	o := kafka.Options{Brokers: k.Brokers, TLS: tlsFiles(k.TLS), SASL: (*kafka.SASL)(k.SASL),
+		ExistingTopics: !k.CreateTopics, Partitions: k.Partitions, Replicas: k.ReplicationFactor,
+		Format: schemas.Format(k.Format), Tombstones: k.Tombstones, Compression: k.Compression,
+		Memory: t.memory / 8, RetryFor: p.retry.For, Log: p.log}
 	if r := k.Registry; r != nil {
-		o.Registry = &kafka.Registry{URL: r.URL}
+		o.Registry = &kafka.Registry{URL: r.URL, Username: r.Username, Password: r.Password, TLS: tlsFiles(r.TLS), ExistingSchemas: !r.AutoRegister}
 	}
-	return kafka.Open(o)
+	return o, nil
+}
+
+func tlsFiles(t *config.TLS) *kafka.TLS {
+	if t == nil || !t.Enabled {
+		return nil
+	}
+	return &kafka.TLS{CAFile: t.CAFile, CertFile: t.CertFile, KeyFile: t.KeyFile}
 }

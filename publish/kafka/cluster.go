@@ -5,6 +5,8 @@
 package kafka
 
 import (
+	"cmp"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -20,12 +22,16 @@ const runsSuffix = ".runs"
 // Options say how to reach a cluster and what to write to it.
 type Options struct {
 	Brokers  []string
+	TLS      *TLS      // nil for plaintext
+	SASL     *SASL     // nil for no user
 	Topics   []string  // the data topics that will be used
 	Registry *Registry // nil for Avro's single-object encoding
 
-	Partitions, Replicas int // of created topics; 0 Replicas is the broker's default
+	ExistingTopics       bool // a missing topic is an error, and is not created
+	Partitions, Replicas int  // of created topics; 0 Replicas is the broker's default
 	Format               schemas.Format
 	Tombstones           bool
+	Compression          string // none, gzip, snappy, lz4 or zstd; empty for snappy
 
 	Memory   int64 // for the batches of one delivery
 	RetryFor time.Duration
@@ -46,11 +52,19 @@ func Open(o Options) (*Cluster, error) {
 	for _, name := range o.Topics {
 		topics = append(topics, name, name+runsSuffix)
 	}
-	c := &Cluster{options: o, brokers: broker.New(broker.Options{Brokers: o.Brokers, Topics: topics, Retry: policy.Shared()})}
+	secure, err := o.TLS.load()
+	if err != nil {
+		return nil, fmt.Errorf(`"tls" of "kafka": %w`, err)
+	}
+	brokers, err := broker.New(broker.Options{Brokers: o.Brokers, TLS: secure, SASL: (*broker.SASL)(o.SASL),
+		Topics: topics, Compression: cmp.Or(o.Compression, "snappy"), Retry: policy.Shared()})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{options: o, brokers: brokers}
 	if o.Registry == nil {
 		return c, nil
 	}
-	var err error
 	c.registry, err = newRegistry(*o.Registry, policy.Shared())
 	return c, err
 }

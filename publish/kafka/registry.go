@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,13 +17,17 @@ import (
 
 // Registry says how to reach a schema registry with Confluent's API.
 type Registry struct {
-	URL string
+	URL                string
+	Username, Password string // in place of those in the URL
+	TLS                *TLS   // for an https URL; nil trusts the system's CAs
+	ExistingSchemas    bool   // an unknown schema is an error, and is not registered
 }
 
 type registry struct {
-	client *sr.Client
-	host   string
-	retry  retry.Policy
+	client   *sr.Client
+	host     string
+	retry    retry.Policy
+	existing bool
 }
 
 func newRegistry(r Registry, policy retry.Policy) (*registry, error) {
@@ -30,13 +35,21 @@ func newRegistry(r Registry, policy retry.Policy) (*registry, error) {
 	if err != nil || address.Host == "" {
 		return nil, fault.Config(`the "url" of "schema_registry" is not a URL such as http://localhost:8081`)
 	}
-	options := []sr.ClientOpt{sr.UserAgent("fulldelta"), sr.HTTPClient(&http.Client{Timeout: 30 * time.Second})}
+	secure, err := r.TLS.load()
+	if err != nil {
+		return nil, fmt.Errorf(`"tls" of "schema_registry": %w`, err)
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: 30 * time.Second}
+	options := []sr.ClientOpt{sr.UserAgent("fulldelta"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: 30 * time.Second})}
+	if r.Username != "" {
+		address.User = url.UserPassword(r.Username, r.Password)
+	}
 	if password, _ := address.User.Password(); address.User != nil {
 		options = append(options, sr.BasicAuth(address.User.Username(), password))
 	}
 	address.User = nil // the client repeats its URL in errors
 	client, err := sr.NewClient(append(options, sr.URLs(strings.TrimSuffix(address.String(), "/")))...)
-	return &registry{client, address.Host, policy}, err
+	return &registry{client, address.Host, policy, r.ExistingSchemas}, err
 }
 
 // id returns a schema's id under a subject, and registers it if need be. If
@@ -47,6 +60,9 @@ func (r *registry) id(ctx context.Context, subject, text string, dry bool) (int,
 		known, err := r.client.LookupSchema(ctx, subject, schema)
 		if status(err) != http.StatusNotFound {
 			return known.ID, r.explain(ctx, subject, err)
+		}
+		if r.existing {
+			return 0, fault.Config(`the schema registry at %s does not have this schema under subject %s, and "auto_register" is false; register the file %s.avsc that "producer export DIR" writes`, r.host, subject, subject)
 		}
 		if !dry {
 			id, err := r.client.RegisterSchema(ctx, subject, schema, -1, -1)

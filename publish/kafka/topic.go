@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/publish"
@@ -138,12 +139,16 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 	}
 	brokers, specs := t.cluster.brokers, t.specs()
 	var missing []broker.Spec
+	var names []string
 	for _, spec := range specs {
 		if layout, err := brokers.Layout(ctx, spec.Name); err != nil {
 			return err
 		} else if layout.Partitions == 0 {
-			missing = append(missing, spec)
+			missing, names = append(missing, spec), append(names, spec.Name)
 		}
+	}
+	if len(missing) > 0 && t.cluster.options.ExistingTopics {
+		return fault.Config(`there is no topic %s, and "create_topics" is false; "producer export DIR" writes the settings to create it with`, strings.Join(names, " and no topic "))
 	}
 	if create && len(missing) > 0 {
 		if err := brokers.Create(ctx, missing...); err != nil {

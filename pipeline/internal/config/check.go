@@ -26,8 +26,39 @@ func (c *Connection) check(s *section) {
 
 func (r *Registry) check(s *section) {
 	r.URL = strings.TrimSpace(r.URL)
-	if u, err := url.Parse(r.URL); s.usable["url"] && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	r.Password = strings.TrimRight(r.Password, "\r\n")
+	s.together("username", "password")
+	switch u, err := url.Parse(r.URL); {
+	case !s.usable["url"]:
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		s.refuse("url", "the schema registry's URL must have the form http://host:port or https://host:port")
+	case strings.Contains(u.Path+u.RawQuery+u.Fragment, "@"): // part of the password would be taken for the host
+		s.refuse("url", `the schema registry's URL has a password with "/", "?" or "#"; give it as "username" and "password"`)
+	case u.User != nil && s.usable["username"]:
+		s.refuse("username", `the schema registry's URL has a user already; keep that or "username" and "password"`)
+	case s.usable["tls"] && r.TLS.Enabled != (u.Scheme == "https"):
+		s.refuse("tls", `"tls" contradicts the schema registry's URL, which starts with %s://; change one`, u.Scheme)
+	}
+}
+
+func (t *TLS) check(s *section) {
+	s.together("cert_file", "key_file")
+	for name, path := range map[string]string{"ca_file": t.CAFile, "cert_file": t.CertFile, "key_file": t.KeyFile} {
+		if strings.Contains(path, "-----BEGIN") {
+			s.refuse(name, "%q takes the path of a PEM file, not its contents", name)
+		}
+	}
+}
+
+func (a *SASL) check(*section) { a.Password = strings.TrimRight(a.Password, "\r\n") }
+
+// together refuses either of two settings without the other.
+func (s *section) together(a, b string) {
+	if s.find(a).value == nil {
+		a, b = b, a
+	}
+	if s.known && s.find(a).value != nil && s.find(b).value == nil {
+		s.refuse(a, "%q needs %q beside it", a, b)
 	}
 }
 

@@ -29,6 +29,7 @@ type Config struct {
 	Connections   map[string]Connection `yaml:"connections"`
 	Kafka         *Kafka                `yaml:"kafka"`
 	Files         *Files                `yaml:"files"`
+	Metrics       Metrics               `yaml:"metrics"`
 	Tables        []*Table              // in the file's order
 }
 
@@ -44,23 +45,54 @@ type Connection struct {
 // Kafka is the Kafka sink.
 type Kafka struct {
 	Brokers           []string  `yaml:"brokers" is:"required commas"`
+	TLS               *TLS      `yaml:"tls"`
+	SASL              *SASL     `yaml:"sasl"`
 	Registry          *Registry `yaml:"schema_registry"`
 	Topic             string    `yaml:"topic" default:"{name}.{table}"`
+	CreateTopics      bool      `yaml:"create_topics" default:"true"`
 	Partitions        int       `yaml:"partitions" default:"6" min:"1" max:"100000"`
 	ReplicationFactor int       `yaml:"replication_factor" min:"1" max:"32767"` // 0 for the broker's default
+	Format            string    `yaml:"format" default:"envelope" oneof:"envelope flat"`
+	Tombstones        bool      `yaml:"tombstones" default:"true"`
+	Compression       string    `yaml:"compression" default:"snappy" oneof:"none gzip snappy lz4 zstd"`
 	Start             string    `yaml:"start" oneof:"beginning snapshot now"`
-	Unset             error     // as in Connection; covers Registry
+	Unset             error     // as in Connection; covers TLS, SASL and Registry
 }
 
 // Registry is a schema registry.
 type Registry struct {
-	URL string `yaml:"url" is:"required short secret"`
+	URL          string `yaml:"url" is:"required short secret"`
+	Username     string `yaml:"username"`
+	Password     string `yaml:"password" is:"secret"`
+	TLS          *TLS   `yaml:"tls"`
+	AutoRegister bool   `yaml:"auto_register" default:"true"`
+}
+
+// TLS secures the connections to brokers or to a registry.
+type TLS struct {
+	Enabled  bool   `yaml:"enabled" is:"short" default:"true"`
+	CAFile   string `yaml:"ca_file" is:"path"` // empty for the system's CAs
+	CertFile string `yaml:"cert_file" is:"path"`
+	KeyFile  string `yaml:"key_file" is:"path secret"`
+}
+
+// SASL is a Kafka user.
+type SASL struct {
+	Mechanism string `yaml:"mechanism" is:"required" oneof:"plain scram-sha-256 scram-sha-512"`
+	Username  string `yaml:"username" is:"required"`
+	Password  string `yaml:"password" is:"required secret"`
 }
 
 // Files is the sink that writes Avro files.
 type Files struct {
 	Dir   string `yaml:"dir" is:"required short path"`
 	Start string `yaml:"start" oneof:"beginning snapshot now"`
+}
+
+// Metrics says where Prometheus metrics go.
+type Metrics struct {
+	File   string `yaml:"file" is:"path"`
+	Listen string `yaml:"listen"`
 }
 
 // Table is one table, with what it takes from "defaults".
@@ -70,6 +102,7 @@ type Table struct {
 	Source           Source `yaml:"source" is:"merged"`
 	Shape            source.Shape
 	Deletes          bool       `yaml:"deletes" default:"true"`
+	NewColumns       string     `yaml:"new_columns" default:"publish" oneof:"publish hold fail"`
 	MaxDeletePercent float64    `yaml:"max_delete_percent" default:"25" min:"0" max:"100"`
 	MaxUpdatePercent *float64   `yaml:"max_update_percent" min:"0" max:"100"` // nil if not set
 	GuardMinRows     int64      `yaml:"guard_min_rows" default:"100" min:"0"`

@@ -4,6 +4,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,6 +26,10 @@ type Options struct {
 	Brokers []string
 	Topics  []string // all that will be used; metadata is kept for no others
 	Retry   retry.Policy
+
+	TLS         *tls.Config // nil for plaintext
+	SASL        *SASL
+	Compression string
 }
 
 // Cluster is a set of connections, opened as needed. It is safe for concurrent use.
@@ -41,11 +46,18 @@ type Cluster struct {
 }
 
 // New returns a Cluster without connecting to it.
-func New(o Options) *Cluster {
-	c := &Cluster{Retry: o.Retry, brokers: o.Brokers, compression: kafka.Snappy,
-		transport: &kafka.Transport{ClientID: "fulldelta", MetadataTopics: o.Topics}}
+func New(o Options) (*Cluster, error) {
+	mechanism, err := o.SASL.mechanism()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Retry: o.Retry, brokers: o.Brokers,
+		transport: &kafka.Transport{ClientID: "fulldelta", MetadataTopics: o.Topics, TLS: o.TLS, SASL: mechanism}}
+	if err := c.compression.UnmarshalText([]byte(o.Compression)); err != nil {
+		return nil, fault.Config("%w", err)
+	}
 	c.Reconnect()
-	return c
+	return c, nil
 }
 
 // Close closes the connections.
