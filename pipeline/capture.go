@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,10 +15,11 @@ import (
 	"github.com/fulldelta/fulldelta/state"
 )
 
-// job is a run's options, and the way it gets its rows.
+// job is one run's options, and where its rows come from.
 type job struct {
 	RunOptions
-	read func(context.Context, job) (*load, error)
+	file    string // the source's, if it is one
+	reverts int64  // the run whose snapshot takes the source's place, or 0
 }
 
 // load is a full load that has been read to its end and sorted.
@@ -30,67 +32,87 @@ type load struct {
 	withTable  bool // it is compared with the comparison table
 }
 
+// unique returns the rows, and refuses a key that appears twice.
+func (l *load) unique() rowStream {
+	return stream.Explain(comparer.Unique(l.rows), func(err error) error {
+		if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
+			return fault.Refused(`key %s appears twice; add a column to "key" or filter the source`, schemas.NewCodec(l.schema).KeyText(twice.Row.Value))
+		}
+		return err
+	})
+}
+
 // capture stores a run: all of it, or nothing.
 func (t *table) capture(ctx context.Context, r *Result, j job) error {
 	if earlier, err := t.findBatch(ctx, j.Batch); earlier != nil || err != nil {
-		r.stored(earlier)
+		r.add(earlier)
 		r.Repeated = earlier != nil
-		return err
-	}
-	m, err := t.newManifest(j)
-	if err != nil {
 		return err
 	}
 	if _, err := t.history.Sweep(ctx); err != nil {
 		return err
 	}
-	l, err := j.read(ctx, j)
+	m, l, err := t.startRun(ctx, j)
 	if err != nil {
 		return err
 	}
 	defer l.rows.Close()
-	m.Table, m.Origin, m.Source = l.schema, l.origin, l.definition
-
-	draft := t.history.Begin(uuid.NewString())
+	draft, guard := t.history.Begin(uuid.NewString()), t.newGuard(m, j.Allow)
 	defer draft.Abort(ctx)
-	guard := t.newGuard(&m, j.Allow)
 	if j.Baseline {
-		err = draft.Rebase(ctx, comparer.Unique(l.rows))
+		err = draft.Rebase(ctx, l.unique())
 	} else {
 		err = t.compare(ctx, draft, l, guard)
 	}
 	if err != nil {
-		return duplicateKey(err, l.schema)
+		return err
 	}
 	if m.Limits, err = t.readySinks(ctx, guard); err != nil {
 		return err
 	}
-	stored, err := draft.Commit(ctx, m)
-	r.stored(stored)
+	changes, _ := t.schemaChanges(l.schema)
+	stored, err := draft.Commit(ctx, *m)
+	if r.add(stored); stored != nil && len(changes) > 0 {
+		r.SchemaChanges = append(r.SchemaChanges, changes...)
+		t.log.Info("the schema has changed", "run", stored.Number, "changes", strings.Join(changes, ", "))
+	}
 	return err
+}
+
+// startRun reads a job's rows, and describes the run that they are to become.
+func (t *table) startRun(ctx context.Context, j job) (*state.Manifest, *load, error) {
+	m, err := t.newManifest(j)
+	if err != nil {
+		return nil, nil, err
+	}
+	read := t.readSource
+	if j.reverts > 0 {
+		read = t.readSnapshot
+	}
+	l, err := read(ctx, j)
+	if err != nil {
+		return nil, nil, err
+	}
+	if m.Table, m.Origin, m.Source = l.schema, l.origin, l.definition; l.withTable {
+		m.Base, m.Partial = state.FromTable, true
+	}
+	return &m, l, nil
 }
 
 // compare adds the differences between the draft's base and the load to the draft.
 func (t *table) compare(ctx context.Context, draft *state.Draft, l *load, guard *guard) error {
 	open := t.lastSnapshot
 	if l.withTable {
-		open, guard.run.Base, guard.run.Partial = t.comparisonTable, state.FromTable, true
+		open = t.comparisonTable
 	}
 	base, err := open(ctx, draft, l.schema)
 	if err != nil {
 		return err
 	}
-	rows := &stream.Counted[schemas.Row]{Stream: comparer.Unique(l.rows)}
-	err = schemas.Each(ctx, comparer.Diff(base, rows, l.rules), func(c schemas.Change) error {
-		if err := guard.see(c); err != nil {
-			return err
-		}
-		return draft.Add(ctx, c)
-	})
-	if err != nil {
+	if err := guard.compare(ctx, base, l, func(c schemas.Change) error { return draft.Add(ctx, c) }); err != nil {
 		return err
 	}
-	return guard.judge(draft.BaseRows(), rows.Count)
+	return guard.judge()
 }
 
 // newManifest settles what is known of a run before its rows are read.
@@ -120,10 +142,11 @@ func (t *table) newManifest(j job) (state.Manifest, error) {
 	return m, nil
 }
 
-// findBatch looks for a batch among the last keep_runs runs.
+// findBatch looks for a batch among the last keep_runs runs. Dated files need no
+// batch to be read once, and one batch may hold many of them.
 func (t *table) findBatch(ctx context.Context, batch string) (*state.Manifest, error) {
 	last := t.history.Latest()
-	if batch == "" || last == nil {
+	if batch == "" || last == nil || t.dated() {
 		return nil, nil
 	}
 	recent, err := t.history.After(ctx, max(0, last.Number-int64(max(1, t.pipeline.config.KeepRuns))))
@@ -133,11 +156,4 @@ func (t *table) findBatch(ctx context.Context, batch string) (*state.Manifest, e
 		}
 	}
 	return nil, err
-}
-
-func duplicateKey(err error, schema *schemas.Table) error {
-	if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
-		return fault.Refused(`key %s appears twice; add a column to "key" or filter the source`, schemas.NewCodec(schema).KeyText(twice.Row.Value))
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -22,6 +23,17 @@ func (t *table) comparesWithTable() bool {
 
 // comparisonTable makes the comparison table's current rows the draft's base, and returns them.
 func (t *table) comparisonTable(ctx context.Context, draft *state.Draft, schema *schemas.Table) (rowStream, error) {
+	rows, err := t.comparisonRows(ctx, schema)
+	if err == nil {
+		err = draft.Rebase(ctx, rows)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return draft.Base(ctx)
+}
+
+func (t *table) comparisonRows(ctx context.Context, schema *schemas.Table) (rowStream, error) {
 	c := t.CompareTo
 	db, err := t.pipeline.database(c.Connection)
 	if err != nil {
@@ -29,20 +41,20 @@ func (t *table) comparisonTable(ctx context.Context, draft *state.Draft, schema 
 	}
 	from := db.source(config.Source{Schema: c.Schema, Table: c.Table, Where: c.Where}, t.ReadParallel)
 	l, err := t.readSorted(ctx, from, db.retry, func(found source.Found) (*source.Layout, error) { return t.comparisonLayout(found, schema) })
-	if err == nil {
-		// "latest_by" is the key's last part, so the last of each key's rows is the current one.
-		err = draft.Rebase(ctx, comparer.Last(converted(comparer.Unique(l.rows), l.schema, schema)))
-	}
-	if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
-		key := schemas.NewCodec(l.schema).KeyText(twice.Row.Value)
-		if err = fault.Refused(`key %s has two current rows; choose one with "where" or "latest_by"`, key); c.LatestBy != "" {
-			err = fault.Refused(`two rows have the same key and "latest_by", %s; name a column that tells them apart`, key)
+	explain := func(err error) error {
+		if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
+			key := schemas.NewCodec(l.schema).KeyText(twice.Row.Value)
+			if err = fault.Refused(`key %s has two current rows; choose one with "where" or "latest_by"`, key); c.LatestBy != "" {
+				err = fault.Refused(`two rows have the same key and "latest_by", %s; name a column that tells them apart`, key)
+			}
 		}
+		return fmt.Errorf("compare_to %s: %w", c.Table, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("compare_to %s: %w", c.Table, err)
+		return nil, explain(err)
 	}
-	return draft.Base(ctx)
+	// "latest_by" is the key's last part, so the last of each key's rows is the current one.
+	return comparer.Last(converted(stream.Explain(comparer.Unique(l.rows), explain), l.schema, schema)), nil
 }
 
 // comparisonLayout reads a comparison table in the source's types. It must have

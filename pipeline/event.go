@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"time"
 
@@ -84,6 +85,11 @@ func keyCells(t *schemas.Table, values []schemas.Value) (cells Cells) {
 		cells = append(cells, cellOf(t.Columns[i], &values[i]))
 	}
 	return cells
+}
+
+// decodeChange returns the event that a consumer gets for a run's change.
+func decodeChange(codec *schemas.EventCodec, run *schemas.Run, seq int64, op schemas.Op, c schemas.Change) (Event, error) {
+	return decodeEvent(run.Table, codec, fmt.Sprint(run.Number, ":", seq), codec.AppendValue(nil, run, seq, op, c))
 }
 
 // decodeEvent decodes an event's Avro binary.

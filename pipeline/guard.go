@@ -2,16 +2,24 @@ package pipeline
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
 
-const sampleKeys = 5
+const (
+	sampleKeys = 5
+
+	// newColumnPercent limits the updates of a run that adds a column, since SAP fills new columns with '' or 0.
+	newColumnPercent = 25
+)
 
 // guard watches a run's changes, and refuses those that look like a bad load.
 type guard struct {
@@ -22,8 +30,9 @@ type guard struct {
 	codec *schemas.Codec
 
 	schemas.Counts
-	samples map[schemas.Op][]string
-	largest schemas.Change // a copy, for limits that are known only once a sink is created
+	had, read int64 // rows
+	samples   map[schemas.Op][]string
+	largest   schemas.Change // a copy, for limits that are known only once a sink is created
 }
 
 func (t *table) newGuard(run *state.Manifest, allow Allow) *guard {
@@ -53,9 +62,22 @@ func (g *guard) see(c schemas.Change) error {
 	return nil
 }
 
-// judge decides on the run as a whole, from the rows that there were and the rows that were read.
-func (g *guard) judge(had, read int64) error {
-	t, last := g.table, g.table.history.Latest()
+// compare passes the differences between base and the load through the guard to each.
+func (g *guard) compare(ctx context.Context, base rowStream, l *load, each func(schemas.Change) error) error {
+	had, read := &stream.Counted[schemas.Row]{Stream: base}, &stream.Counted[schemas.Row]{Stream: l.unique()}
+	err := schemas.Each(ctx, comparer.Diff(had, read, l.rules), func(c schemas.Change) error {
+		if err := g.see(c); err != nil {
+			return err
+		}
+		return each(c)
+	})
+	g.had, g.read = had.Count, read.Count
+	return err
+}
+
+// judge decides on the run as a whole, once it has been compared.
+func (g *guard) judge() error {
+	t, last, had, read := g.table, g.table.history.Latest(), g.had, g.read
 	tooMany := func(n int64, percent float64) bool {
 		return n > t.GuardMinRows && float64(n)*100 > percent*float64(had)
 	}
@@ -69,8 +91,13 @@ func (g *guard) judge(had, read int64) error {
 	case tooMany(g.Deletes, t.MaxDeletePercent):
 		errs = append(errs, g.refuse(schemas.Delete, g.Deletes, had, fmt.Sprintf("more than max_delete_percent (%g)", t.MaxDeletePercent)))
 	}
-	if limit := t.MaxUpdatePercent; limit != nil && !g.allow.Updates && tooMany(g.Updates, *limit) {
-		errs = append(errs, g.refuse(schemas.Update, g.Updates, had, fmt.Sprintf("more than max_update_percent (%g)", *limit)))
+	switch _, addsColumn := t.schemaChanges(g.run.Table); {
+	case g.allow.Updates:
+	case t.MaxUpdatePercent != nil && tooMany(g.Updates, *t.MaxUpdatePercent):
+		errs = append(errs, g.refuse(schemas.Update, g.Updates, had, fmt.Sprintf("more than max_update_percent (%g)", *t.MaxUpdatePercent)))
+	case t.MaxUpdatePercent == nil && addsColumn && tooMany(g.Updates, newColumnPercent):
+		errs = append(errs, g.refuse(schemas.Update, g.Updates, had,
+			`as it adds a column; a filler such as '' or 0 can be made NULL with "null_if" under "types", or passed over with "ignore"`))
 	}
 	return errors.Join(errs...)
 }
@@ -85,20 +112,4 @@ func (g *guard) refuse(op schemas.Op, n, of int64, why string) error {
 	}
 	return fault.Refused("the run would %s %d of %d rows (%.1f%%; keys %s), %s; if that is right, run again with --allow-%[1]ss",
 		verb, n, of, 100*float64(n)/float64(of), keys, why)
-}
-
-// checkSchema refuses a table that differs from the last run's.
-func (t *table) checkSchema(schema *schemas.Table) error {
-	last := t.history.Latest()
-	if last == nil || last.Table.Equal(schema) {
-		return nil
-	}
-	var found []string
-	for _, d := range last.Table.Differences(schema) {
-		found = append(found, d.String())
-	}
-	if len(found) == 0 {
-		found = []string{"the key is another"}
-	}
-	return fault.Refused("the schema has changed since run %d: %s; undo the change, or give the table a new name", last.Number, strings.Join(found, ", "))
 }

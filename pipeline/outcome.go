@@ -14,10 +14,14 @@ const (
 	ExitMixed       = 3 // some tables failed, or in different ways
 	ExitConfig      = 4
 	ExitRefused     = 5
+	ExitChanges     = 6 // a plan found some
 	ExitDamaged     = 10
 	ExitBusy        = 11
 	ExitInterrupted = 130
 )
+
+// ErrChanges is for a program that wants a plan with changes to end in ExitChanges.
+var ErrChanges = errors.New("there are changes to publish")
 
 // ExitCode returns the exit code for an error from this package.
 func ExitCode(err error) int {
@@ -27,6 +31,8 @@ func ExitCode(err error) int {
 		return ExitOK
 	case errors.Is(err, context.Canceled):
 		return ExitInterrupted
+	case errors.Is(err, ErrChanges):
+		return ExitChanges
 	case errors.As(err, &tables):
 		return tables.code()
 	case errors.Is(err, fault.ErrDamaged):

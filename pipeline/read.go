@@ -15,16 +15,13 @@ import (
 
 // readSource reads the table's source. All that can be refused without its
 // rows is refused before they are read.
-func (t *table) readSource(ctx context.Context, _ job) (*load, error) {
-	from, policy, err := t.source()
+func (t *table) readSource(ctx context.Context, j job) (*load, error) {
+	from, policy, err := t.source(j.file)
 	if err != nil {
 		return nil, err
 	}
 	l, err := t.readSorted(ctx, from, policy, func(found source.Found) (*source.Layout, error) {
-		layout, err := t.Shape.Layout(found, t.Topic, t.lastSchema())
-		if err == nil {
-			err = t.checkSchema(layout.Table)
-		}
+		layout, err := t.layout(ctx, found, j.Allow)
 		if err == nil {
 			err = t.checkSinks(ctx, layout.Table)
 		}
@@ -34,7 +31,7 @@ func (t *table) readSource(ctx context.Context, _ job) (*load, error) {
 		return nil, err
 	}
 	l.origin.Version, l.origin.Name = Version(), t.pipeline.config.Name
-	l.definition, l.rules.KeepMissing, l.withTable = t.definition(), !t.Deletes, t.comparesWithTable()
+	l.definition, l.rules.KeepMissing, l.withTable = t.definition(), !t.Deletes, t.comparesWithTable() && !j.Baseline
 	if compared := t.Shape.Compared(l.schema); compared != nil {
 		l.rules.Same = l.schema.Matcher(compared)
 	}
@@ -62,7 +59,17 @@ func (t *table) readSorted(ctx context.Context, from source.Source, policy retry
 	})
 }
 
-func (t *table) source() (source.Source, retry.Policy, error) {
+// requireSource refuses a table that is only there for "load". Having no state
+// either, it would otherwise pass for one that has lost it.
+func (t *table) requireSource() error {
+	if t.Source.Table+t.Source.Query+t.Source.File == "" {
+		return t.Source.Unset
+	}
+	return nil
+}
+
+// source returns the table's source; file is the one to read, if it is a file.
+func (t *table) source(file string) (source.Source, retry.Policy, error) {
 	s := t.Source
 	if s.Unset != nil {
 		return nil, retry.Policy{}, s.Unset
@@ -74,7 +81,7 @@ func (t *table) source() (source.Source, retry.Policy, error) {
 				known = append(known, c.Name)
 			}
 		}
-		return &csvfile.Source{Path: s.File, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
+		return &csvfile.Source{Path: file, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
 			Key: key, Known: known}, retry.Policy{}, nil
 	}
 	db, err := t.pipeline.database(s.Connection)

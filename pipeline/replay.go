@@ -157,7 +157,7 @@ func (t *table) replay(ctx context.Context, s *sink, o ReplayOptions, r *Replaye
 		if o.Snapshot {
 			r.Reads = m.Rows
 		} else {
-			r.Counts = schemas.Counts{Inserts: r.Inserts + m.Inserts, Updates: r.Updates + m.Updates, Deletes: r.Deletes + m.Deletes}
+			r.Counts = r.Plus(m.Counts)
 		}
 	}
 	return nil

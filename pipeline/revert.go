@@ -20,15 +20,13 @@ func (p *Pipeline) Revert(ctx context.Context, o RevertOptions) ([]Result, error
 		return nil, fault.Config("say which run to go back to, with --to")
 	}
 	return eachTable(ctx, p, []string{o.Table}, func(t *table, ctx context.Context, r *Result) error {
-		return t.run(ctx, r, job{RunOptions: RunOptions{Allow: o.Allow}, read: func(ctx context.Context, _ job) (*load, error) {
-			return t.readSnapshot(ctx, o.To)
-		}})
+		return t.run(ctx, r, job{RunOptions: RunOptions{Allow: o.Allow}, reverts: o.To})
 	})
 }
 
 // readSnapshot returns an earlier snapshot in the present schema.
-func (t *table) readSnapshot(ctx context.Context, run int64) (*load, error) {
-	m, err := t.stored(ctx, run)
+func (t *table) readSnapshot(ctx context.Context, j job) (*load, error) {
+	m, err := t.stored(ctx, j.reverts)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,9 @@ import (
 type Allow struct {
 	Deletes bool // any number of them, an empty load, and deletes after an edit of the source
 	Updates bool // any number of them
+
+	// SchemaChange accepts a dropped column or another type, and new columns that "new_columns" would stop.
+	SchemaChange bool
 }
 
 // RunOptions are the choices for one call of Run.
@@ -30,7 +33,8 @@ type RunOptions struct {
 	ChangeTime time.Time
 }
 
-// Result is what a run did to one table.
+// Result is what a run did to one table. Of several dated files it has the last
+// run's number and rows, and the changes of all.
 type Result struct {
 	Table string `json:"table"`
 	Run   int64  `json:"run"` // 0 if none was stored
@@ -39,13 +43,15 @@ type Result struct {
 	Outcome
 	Seconds  float64 `json:"seconds"`
 	Repeated bool    `json:"repeated,omitempty"` // the batch had been stored before
+
+	SchemaChanges []string `json:"schema_changes,omitempty"`
 }
 
 func (r *Result) finish(table string, o Outcome) { r.Table, r.Outcome = table, o }
 
-func (r *Result) stored(m *state.Manifest) {
+func (r *Result) add(m *state.Manifest) {
 	if m != nil {
-		r.Run, r.Rows, r.Counts = m.Number, m.Rows, m.Counts
+		r.Run, r.Rows, r.Counts = m.Number, m.Rows, r.Plus(m.Counts)
 	}
 }
 
@@ -53,10 +59,10 @@ func (r *Result) stored(m *state.Manifest) {
 // for each table, and an error if any of them failed.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
 	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
-		if t.Source.Table+t.Source.Query+t.Source.File == "" {
-			return t.Source.Unset // a config for "load" has no state either, which would pass for a loss
+		if err := t.requireSource(); err != nil {
+			return err
 		}
-		return t.run(ctx, r, job{RunOptions: o, read: t.readSource})
+		return t.run(ctx, r, job{RunOptions: o})
 	})
 }
 
@@ -71,11 +77,17 @@ func (t *table) run(ctx context.Context, r *Result, j job) error {
 	if err := t.locateSinks(ctx, j.Baseline); err != nil {
 		return err
 	}
-	if err := t.deliver(ctx, beforeCapture); err != nil {
-		return err
+	jobs, err := t.jobs(ctx, j)
+	if err != nil {
+		return errors.Join(err, t.deliver(ctx, beforeCapture))
 	}
-	if err := t.capture(ctx, r, j); err != nil {
-		return err
+	for _, j := range jobs {
+		if err := t.deliver(ctx, beforeCapture); err != nil {
+			return err
+		}
+		if err := t.capture(ctx, r, j); err != nil {
+			return err
+		}
 	}
 	if err := t.deliver(ctx, afterCapture); err != nil {
 		return err

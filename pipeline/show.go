@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -66,7 +65,7 @@ func (t *table) show(ctx context.Context, m *state.Manifest, key []byte, each fu
 		} else if key != nil && order > 0 {
 			return errPassed
 		}
-		e, err := decodeEvent(m.Table, codec, fmt.Sprint(m.Number, ":", seq), codec.AppendValue(nil, &m.Run, seq, op, c))
+		e, err := decodeChange(codec, &m.Run, seq, op, c)
 		if err != nil {
 			return err
 		}

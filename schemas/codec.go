@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -187,22 +188,32 @@ func (c *Codec) keyText(cells []Value) string {
 	return "(" + strings.Join(parts, ", ") + ")"
 }
 
+// Differ returns a function that lists the columns in which two values differ.
+// The list is valid until the next call.
+func (t *Table) Differ() func(a, b []byte) []int {
+	left, right := NewCodec(t), NewCodec(t)
+	var columns []int
+	return func(a, b []byte) []int {
+		_, leftErr := left.read(a)
+		_, rightErr := right.read(b)
+		columns = columns[:0]
+		for i := range t.Columns {
+			if leftErr != nil || rightErr != nil || !bytes.Equal(a[left.ends[i]:left.ends[i+1]], b[right.ends[i]:right.ends[i+1]]) {
+				columns = append(columns, i)
+			}
+		}
+		return columns
+	}
+}
+
 // Matcher returns a test of whether two values agree in the given columns.
 // The test is not safe for concurrent use.
 func (t *Table) Matcher(columns []int) func(a, b []byte) bool {
-	left, right := NewCodec(t), NewCodec(t)
+	differ, counts := t.Differ(), make([]bool, len(t.Columns))
+	for _, i := range columns {
+		counts[i] = true
+	}
 	return func(a, b []byte) bool {
-		if _, err := left.read(a); err != nil {
-			return false
-		}
-		if _, err := right.read(b); err != nil {
-			return false
-		}
-		for _, i := range columns {
-			if !bytes.Equal(a[left.ends[i]:left.ends[i+1]], b[right.ends[i]:right.ends[i+1]]) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(differ(a, b), func(i int) bool { return counts[i] })
 	}
 }

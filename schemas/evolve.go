@@ -18,6 +18,15 @@ func (d Difference) Compatible() bool {
 	return d.From == nil || d.To != nil && d.From.widensTo(*d.To)
 }
 
+// Reinterprets reports whether the column's bytes get another meaning while its
+// Avro type, and so the schema's fingerprint, stays the same.
+func (d Difference) Reinterprets() bool {
+	if d.From == nil || d.To == nil || d.From.Kind.primitive() != d.To.Kind.primitive() {
+		return false
+	}
+	return d.From.Kind.primitive() != "string" && (d.From.Kind != d.To.Kind || d.From.Scale != d.To.Scale)
+}
+
 // String describes the difference for a message.
 func (d Difference) String() string {
 	switch {

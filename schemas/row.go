@@ -93,5 +93,10 @@ func (c *Counts) Add(op Op) {
 	}
 }
 
+// Plus returns the sum of both counts.
+func (c Counts) Plus(d Counts) Counts {
+	return Counts{c.Inserts + d.Inserts, c.Updates + d.Updates, c.Deletes + d.Deletes}
+}
+
 // Total returns the number of changes.
 func (c Counts) Total() int64 { return c.Inserts + c.Updates + c.Deletes }

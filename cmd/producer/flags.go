@@ -14,6 +14,7 @@ import (
 func allowFlags(command *cobra.Command, allow *pipeline.Allow) {
 	command.Flags().BoolVar(&allow.Deletes, "allow-deletes", false, "accept any number of deletes, an empty source and an edited filter")
 	command.Flags().BoolVar(&allow.Updates, "allow-updates", false, "accept any number of updates")
+	command.Flags().BoolVar(&allow.SchemaChange, "allow-schema-change", false, "accept a dropped or retyped column, and new ones that are held back")
 }
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly}

@@ -113,3 +113,21 @@ func (f filtered[T]) Next(ctx context.Context) (T, bool, error) {
 		}
 	}
 }
+
+// Explain passes each error of s through a function.
+func Explain[T any](s schemas.Stream[T], explain func(error) error) schemas.Stream[T] {
+	return explained[T]{s, explain}
+}
+
+type explained[T any] struct {
+	schemas.Stream[T]
+	explain func(error) error
+}
+
+func (e explained[T]) Next(ctx context.Context) (T, bool, error) {
+	v, ok, err := e.Stream.Next(ctx)
+	if err != nil {
+		err = e.explain(err)
+	}
+	return v, ok, err
+}

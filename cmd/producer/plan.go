@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+func (a *app) plan() *cobra.Command {
+	var o pipeline.PlanOptions
+	var exitCode bool
+	command := &cobra.Command{
+		Use:   "plan [TABLE...]",
+		Short: "Show what a run would publish, and change nothing",
+		Example: `  producer plan
+  producer plan orders --samples 20
+  producer plan --exit-code          exits 6 if anything would change`,
+		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
+			o.Tables = args
+			plans, err := p.Plan(ctx, o)
+			if err = printAll(a, plans, err, a.printPlans); err == nil && exitCode && slices.ContainsFunc(plans, changes) {
+				return pipeline.ErrChanges
+			}
+			return err
+		}),
+	}
+	allowFlags(command, &o.Allow)
+	command.Flags().IntVar(&o.Samples, "samples", 3, "show up to `n` inserts, updates and deletes of each table")
+	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit 6 if there are changes")
+	return command
+}
+
+func changes(p pipeline.Plan) bool { return p.Total() > 0 || len(p.SchemaChanges) > 0 }
+
+func (a *app) printPlans(plans []pipeline.Plan) error {
+	var rows [][]string
+	for _, p := range plans {
+		counts := countColumns(p.Rows, p.Counts)
+		if p.Run == 0 {
+			counts = slices.Repeat([]string{"-"}, len(counts))
+		}
+		rows = append(rows, slices.Concat([]string{p.Table}, counts, []string{string(p.Status)}))
+		if !changes(p) {
+			continue
+		}
+		for _, line := range planLines(p) {
+			if err := a.printf("%s\n", line); err != nil {
+				return err
+			}
+		}
+	}
+	return a.printTable("TABLE ROWS INSERTS UPDATES DELETES STATUS", rows)
+}
+
+var planSigns = map[string]string{"c": "+", "u": "~", "d": "-"}
+
+func planLines(p pipeline.Plan) []string {
+	lines := []string{fmt.Sprintf("%s, run %d:", p.Table, p.Run)}
+	for _, change := range p.SchemaChanges {
+		lines = append(lines, "  ! "+change)
+	}
+	for _, e := range p.Samples {
+		key, details := eventParts(e)
+		if e.Op != "u" {
+			lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s  %s", planSigns[e.Op], key, strings.Join(details, "  ")), " "))
+			continue
+		}
+		lines = append(lines, "  ~ "+key)
+		for _, detail := range details {
+			lines = append(lines, "      "+detail)
+		}
+	}
+	if more := p.Total() - int64(len(p.Samples)); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %s more", humanize.Comma(more)))
+	}
+	var columns []string
+	for _, c := range p.Columns {
+		columns = append(columns, fmt.Sprintf("%s %s", columnName(pipeline.Cell{Column: c.Column}), humanize.Comma(c.Updates)))
+	}
+	if len(columns) > 0 {
+		lines = append(lines, "  updates by column: "+strings.Join(columns, ", "))
+	}
+	return append(lines, "")
+}

@@ -1,0 +1,101 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// layout applies the table's settings to a source's columns, and refuses a
+// change since the last run that consumers may not be ready for.
+func (t *table) layout(ctx context.Context, found source.Found, allow Allow) (*source.Layout, error) {
+	last, shape := t.lastSchema(), t.Shape
+	layout, err := shape.Layout(found, t.Topic, last)
+	if err != nil || last == nil || last.Equal(layout.Table) {
+		return layout, err
+	}
+	if err := checkKey(last, layout.Table); err != nil {
+		return nil, err
+	}
+	var held, refused []string
+	for _, d := range last.Differences(layout.Table) {
+		unasked := d.From == nil && !slices.Contains(shape.Columns, d.Column) && !slices.Contains(shape.Compare, d.Column)
+		switch {
+		case d.Reinterprets() && t.framedByFingerprint():
+			return nil, ambiguous(d)
+		case allow.SchemaChange:
+		case unasked && t.NewColumns == "hold":
+			held = append(held, d.Column)
+		case unasked && t.NewColumns == "fail", !d.Compatible():
+			refused = append(refused, d.String())
+		}
+	}
+	if len(refused) > 0 {
+		return nil, fault.Refused("the schema has changed since run %d: %s; if consumers are ready for that, run again with --allow-schema-change",
+			t.history.Latest().Number, strings.Join(refused, ", "))
+	}
+	if len(held) > 0 {
+		t.log.Warn(`holding back new columns; publish them with --allow-schema-change, or list them under "exclude"`, "columns", strings.Join(held, ", "))
+		shape.Exclude = slices.Concat(shape.Exclude, held)
+		if layout, err = shape.Layout(found, t.Topic, last); err != nil {
+			return nil, err
+		}
+	}
+	return layout, t.checkFingerprint(ctx, layout.Table)
+}
+
+// checkKey refuses any other key, since that would be other records in other partitions.
+func checkKey(last, now *schemas.Table) error {
+	const remedy = "give the table a new name, which starts a new topic"
+	if !slices.Equal(last.KeyNames(), now.KeyNames()) {
+		return fault.Refused("the key was (%s) and is now (%s); put it back, or %s", strings.Join(last.KeyNames(), ", "), strings.Join(now.KeyNames(), ", "), remedy)
+	}
+	for _, d := range last.Differences(now) {
+		if slices.Contains(last.KeyNames(), d.Column) {
+			return fault.Refused(`the key's %s; keep it %s under "types", or %s`, d, d.From, remedy)
+		}
+	}
+	return nil
+}
+
+func (t *table) framedByFingerprint() bool {
+	k := t.pipeline.config.Kafka
+	return k != nil && k.Registry == nil
+}
+
+func ambiguous(d schemas.Difference) error {
+	return fault.Refused(`%s, which consumers cannot see without a schema registry; keep it %s under "types", or give it a new name with "rename"`, d, d.From)
+}
+
+// checkFingerprint looks back over all runs for a column that was dropped and now returns with another meaning.
+func (t *table) checkFingerprint(ctx context.Context, schema *schemas.Table) error {
+	if !t.framedByFingerprint() || schema.Equal(t.lastSchema()) {
+		return nil
+	}
+	runs, err := t.history.After(ctx, 0)
+	for i, m := range runs {
+		if i > 0 && m.Table.Equal(runs[i-1].Table) {
+			continue
+		}
+		for _, d := range m.Table.Differences(schema) {
+			if d.Reinterprets() {
+				return ambiguous(d)
+			}
+		}
+	}
+	return err
+}
+
+// schemaChanges describes how a schema differs from the last run's.
+func (t *table) schemaChanges(schema *schemas.Table) (changes []string, addsColumn bool) {
+	if last := t.lastSchema(); last != nil {
+		for _, d := range last.Differences(schema) {
+			changes, addsColumn = append(changes, d.String()), addsColumn || d.From == nil
+		}
+	}
+	return changes, addsColumn
+}
