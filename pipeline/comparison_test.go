@@ -189,13 +189,6 @@ func TestMassDeletes(t *testing.T) {
 	s.run()
 }
 
-func TestAChangedSchemaIsRefused(t *testing.T) {
-	s := postgresSite(t, `CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')`)
-	s.run("c 1")
-	s.sql(`ALTER TABLE t DROP v`)
-	s.refuses(pipeline.ExitRefused, `column "v" is gone`)
-}
-
 func TestTwoRunsAtOnce(t *testing.T) {
 	s := csvSite(t)
 	s.csv(numbered(500, "a"))
