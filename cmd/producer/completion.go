@@ -1,0 +1,32 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+// completeTables has the shell offer the configuration's tables to each command whose usage names some.
+func (a *app) completeTables(commands []*cobra.Command) []*cobra.Command {
+	for _, command := range commands {
+		if strings.Contains(command.Use, "TABLE") {
+			command.ValidArgsFunction = a.tableNames
+		}
+	}
+	return commands
+}
+
+func (a *app) tableNames(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	takesMore := strings.Contains(command.Use, "TABLE...") || len(args) == 0
+	p, err := pipeline.Open(a.config, pipeline.Options{})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer p.Close()
+	return slices.DeleteFunc(p.Tables(), func(name string) bool {
+		return !takesMore || !strings.HasPrefix(name, start) || slices.Contains(args, name)
+	}), cobra.ShellCompDirectiveNoFileComp
+}

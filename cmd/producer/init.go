@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/fulldelta/fulldelta/pipeline"
+)
+
+func (a *app) init() *cobra.Command {
+	var o pipeline.InitOptions
+	var jsonSchema bool
+	command := &cobra.Command{
+		Use:   "init SOURCE",
+		Short: "Write a first configuration for a database or a CSV file",
+		Long: `Lists a database's tables with their keys, or reads a file for its key and types, and
+writes the file named by -c. A password is never written: the URL then comes from a variable.`,
+		Example: `  producer init postgres://reader@localhost/shop --brokers localhost:9092
+  producer init "$HANA_URL" --schema SAPHANADB --tables 'VBAK,VBAP,Z*'
+  producer init prices.csv
+  producer init --json-schema > producer.schema.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if jsonSchema && len(args) > 0 {
+				return errors.New("--json-schema takes no source")
+			} else if !jsonSchema && len(args) != 1 {
+				return fmt.Errorf("name one database URL or CSV file, not %d", len(args))
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if jsonSchema {
+				text, err := pipeline.ConfigSchema()
+				return errors.Join(err, a.printf("%s", text))
+			}
+			o.Source = args[0]
+			r, err := pipeline.Init(command.Context(), a.config, o)
+			if err != nil {
+				return err
+			} else if a.json {
+				return printJSON(a, r)
+			}
+			return a.printInitialized(r, command.Flags().Changed("config"))
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.Schema, "schema", "", "take only this `schema` (default all in PostgreSQL, the user's own in HANA)")
+	flags.StringSliceVar(&o.Tables, "tables", nil, "take only these `tables`; * stands for any text")
+	flags.StringVar(&o.Encoding, "encoding", "", "the file's `encoding`, such as windows-1252 (default utf-8)")
+	flags.StringVar(&o.Name, "name", "", "the `name` that topics start with (default the database's)")
+	flags.StringSliceVar(&o.Brokers, "brokers", nil, "publish to Kafka at these `addresses` (default to Avro files)")
+	flags.BoolVar(&o.Force, "force", false, "replace the configuration if it exists")
+	flags.BoolVar(&jsonSchema, "json-schema", false, "only print the JSON Schema of the configuration, for editors")
+	return command
+}
+
+var shellWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+func (a *app) printInitialized(r pipeline.Initialized, namesFile bool) error {
+	var notes, steps string
+	ready := 0
+	for _, t := range r.Tables {
+		if t.LeftOut != "" {
+			notes += fmt.Sprintf("  %s is commented out: %s\n", t.Table, t.LeftOut)
+		} else if ready++; t.Note != "" {
+			notes += fmt.Sprintf("  %s has the key (%s): %s\n", t.Table, strings.Join(t.Key, ", "), t.Note)
+		}
+	}
+	producer := "producer"
+	if namesFile && shellWord.MatchString(r.File) {
+		producer += " -c " + r.File
+	} else if namesFile {
+		producer += " -c '" + strings.ReplaceAll(r.File, "'", `'\''`) + "'"
+	}
+	if ready == 0 {
+		steps += fmt.Sprintf("  # edit %s, which needs at least one table\n", r.File)
+	}
+	if r.Export != "" {
+		steps += fmt.Sprintf("  export %s='...'    # the whole URL that you gave; its password is not in the file\n", r.Export)
+	}
+	return a.printf("Wrote %s with %s.\n%s\nNext:\n%s"+
+		"  %[5]s check    # tries connections, keys and rights\n"+
+		"  %[5]s plan     # shows what a run would send\n"+
+		"  %[5]s run\n", r.File, english.Plural(ready, "table", ""), notes, steps, producer)
+}

@@ -1,0 +1,184 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+)
+
+// probeTime is how long a check waits for a server that says nothing.
+const probeTime = 8 * time.Second
+
+// probe is the check of something that tables share.
+type probe struct {
+	kind, name string
+	try        func(context.Context) error // nil for the registry, which is tried with each table's schema
+
+	mu    sync.Mutex
+	tried bool
+	err   error
+}
+
+type probes []*probe
+
+// probeShared tries all that the tables share, at the same time.
+func (p *Pipeline) probeShared(ctx context.Context, tables []*config.Table) (all probes) {
+	add := func(kind, name string, try func(context.Context) error) {
+		all = append(all, &probe{kind: kind, name: name, try: try})
+	}
+	for _, name := range connectionsOf(tables...) {
+		add("connection", name, func(ctx context.Context) error { return ping(ctx, p.config.Connections[name]) })
+	}
+	if k := p.config.Kafka; k != nil {
+		add("kafka", strings.Join(k.Brokers, ","), p.newTable(tables[0], 1).pingKafka)
+		if k.Registry != nil {
+			address, _ := url.Parse(k.Registry.URL)
+			add("registry", cmp.Or(address, new(url.URL)).Host, nil)
+		}
+	}
+	if slices.ContainsFunc(tables, func(c *config.Table) bool { return p.newTable(c, 1).requireSource() == nil }) {
+		add("state", p.config.State, func(context.Context) error { return writable(existingPart(p.config.State), "state") })
+		if files := p.config.Files; files != nil {
+			add("files", files.Dir, func(context.Context) error { return writable(existingPart(files.Dir), "files") })
+		}
+	}
+	temp := cmp.Or(p.config.TempDir, os.TempDir())
+	add("temp_dir", temp, func(context.Context) error { return writable(temp, "temp_dir") })
+
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	var group sync.WaitGroup
+	for _, one := range all {
+		if one.try == nil {
+			continue
+		}
+		group.Go(func() {
+			err := one.try(ctx)
+			if err != nil && ctx.Err() != nil {
+				err = fault.Transient("no answer within %s; check the address, and any firewall on the way", probeTime)
+			}
+			one.record(err)
+		})
+	}
+	group.Wait()
+	return all
+}
+
+// failed returns a probe that has failed, or nil. An empty name stands for any.
+func (all probes) failed(kind, name string) *probe {
+	for _, one := range all {
+		if one.kind == kind && (name == "" || one.name == name) && one.failure() != nil {
+			return one
+		}
+	}
+	return nil
+}
+
+func (all probes) recordRegistry(err error) {
+	for _, one := range all {
+		if one.kind == "registry" {
+			one.record(err)
+		}
+	}
+}
+
+func (p *probe) record(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tried, p.err = true, cmp.Or(p.err, err)
+}
+
+func (p *probe) failure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", p.label(), p.err)
+}
+
+func (p *probe) label() string {
+	if p.kind == "connection" {
+		return p.kind + " " + p.name
+	}
+	return p.kind
+}
+
+func (p *probe) checked() Checked {
+	c := Checked{Kind: p.kind, Name: cmp.Or(p.name, "-"), Outcome: outcomeOf(p.failure())}
+	if !p.tried {
+		c.Status, c.Note = Skipped, "needs kafka, and a table's schema"
+	}
+	return c
+}
+
+// connectionsOf lists the connections that the tables use.
+func connectionsOf(tables ...*config.Table) (names []string) {
+	for _, t := range tables {
+		names = append(names, t.Source.Connection)
+		if t.CompareTo != nil {
+			names = append(names, t.CompareTo.Connection)
+		}
+		for _, target := range t.Targets {
+			names = append(names, target.Connection)
+		}
+	}
+	slices.Sort(names)
+	// A name with a variable that is not set is reported with its table.
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || strings.Contains(name, "${") })
+}
+
+func ping(ctx context.Context, c config.Connection) error {
+	if c.Unset != nil {
+		return c.Unset
+	}
+	db, err := openServer(c.URL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.Ping(ctx)
+}
+
+// pingKafka asks for the table's position. A lasting error about that topic is left to the table.
+func (t *table) pingKafka(ctx context.Context) error {
+	topic, err := t.topic()
+	if err != nil {
+		return err
+	}
+	if _, err = topic.Position(ctx); err == nil || ExitCode(err) != ExitFailed && strings.Contains(err.Error(), t.Topic) {
+		return nil
+	}
+	return err
+}
+
+// existingPart returns dir or, if a run would have to create that, the folder it would do so in.
+func existingPart(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return dir
+}
+
+// writable makes a file and removes it, since permission bits tell nothing of mounts and ACLs.
+func writable(dir, setting string) error {
+	f, err := os.CreateTemp(dir, ".check-")
+	if err == nil {
+		return errors.Join(f.Close(), os.Remove(f.Name()))
+	}
+	return fmt.Errorf("cannot write in %s: %w; make it a folder that this user may write, or name another in %q", dir, cmp.Or(errors.Unwrap(err), err), setting)
+}

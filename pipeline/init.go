@@ -1,0 +1,174 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+	"github.com/fulldelta/fulldelta/pipeline/internal/scaffold"
+)
+
+// InitOptions are the choices for one call of Init.
+type InitOptions struct {
+	Source   string   // a PostgreSQL or HANA URL, or the path of a CSV file
+	Schema   string   // empty for all of PostgreSQL's, or HANA's current one
+	Tables   []string // names, with * for any text; empty for all
+	Encoding string   // of a file; empty for UTF-8
+	Name     string   // empty to take the database's
+	Brokers  []string // empty to write Avro files
+	Force    bool     // replace a file that exists
+}
+
+// Initialized describes a new configuration.
+type Initialized struct {
+	File   string          `json:"file"`
+	Tables []ProposedTable `json:"tables"`
+
+	// Export is the environment variable that has yet to be set to the URL, if any.
+	Export string `json:"export,omitempty"`
+}
+
+// ProposedTable is a table in a new configuration.
+type ProposedTable struct {
+	Table   string   `json:"table"`
+	Key     []string `json:"key,omitempty"`
+	Note    string   `json:"note,omitempty"`     // what to confirm about the key
+	LeftOut string   `json:"left_out,omitempty"` // why it is commented out, and what to do
+}
+
+// ConfigSchema returns a JSON Schema of the configuration file.
+func ConfigSchema() ([]byte, error) { return config.JSONSchema() }
+
+// Init writes a first configuration, which never holds a password, to path.
+func Init(ctx context.Context, path string, o InitOptions) (Initialized, error) {
+	r := Initialized{File: path}
+	if existing, err := os.Stat(path); err == nil && !o.Force {
+		return r, fault.Config("%s exists; name another file with -c, or replace it with --force", path)
+	} else if source, _ := os.Stat(o.Source); err == nil && os.SameFile(existing, source) {
+		return r, fault.Config("%s is the source itself; name another file with -c", path)
+	}
+	proposal, err := o.propose(ctx, path)
+	if err != nil {
+		return r, cmp.Or(ctx.Err(), err)
+	}
+	proposal.Brokers = o.Brokers
+	if err := validate(*proposal); err != nil {
+		return r, err
+	}
+	for _, t := range proposal.Tables {
+		r.Tables = append(r.Tables, ProposedTable{Table: t.Name, Key: t.Key, Note: t.Note, LeftOut: t.Left})
+	}
+	if !proposal.Exported {
+		r.Export = proposal.Variable
+	}
+	return r, writeConfig(path, proposal.YAML(), o.Force)
+}
+
+var (
+	databaseURL      = regexp.MustCompile(`^(postgres|postgresql|hdb)://`)
+	connectionString = regexp.MustCompile(`(?i)://|@|=|:.*:`)
+)
+
+func (o InitOptions) propose(ctx context.Context, path string) (*scaffold.Proposal, error) {
+	if url := strings.TrimSpace(o.Source); databaseURL.MatchString(url) {
+		if o.Encoding != "" {
+			return nil, fault.Config("--encoding is for a file, not a database")
+		}
+		db, err := openServer(url)
+		if err != nil {
+			return nil, err
+		}
+		defer db.Close()
+		return scaffold.Database{Catalogue: db, URL: url, Name: o.Name, Schema: o.Schema, Tables: o.Tables}.Propose(ctx)
+	}
+	const forms = "give postgres://user:password@host:5432/database, hdb://user:password@host:port or a CSV file"
+	switch _, err := os.Stat(o.Source); {
+	case o.Source == "":
+		return nil, fault.Config("the source is empty, as when a variable is not set; %s", forms)
+	case err != nil && connectionString.MatchString(o.Source):
+		return nil, fault.Config("the source (not shown, as it may hold a password) is no file and no known URL; %s", forms)
+	case err != nil:
+		return nil, fault.Config("%w; %s", err, forms)
+	case o.Schema != "" || len(o.Tables) > 0:
+		return nil, fault.Config("--schema and --tables are for a database, not a file")
+	}
+	written, err := seenFrom(filepath.Dir(path), o.Source)
+	if err != nil {
+		return nil, err
+	}
+	proposal, err := scaffold.File{Path: o.Source, Written: written, Name: o.Name, Encoding: o.Encoding}.Propose(ctx)
+	if err != nil && strings.Contains(err.Error(), `"encoding"`) {
+		return nil, fault.Config("%s", strings.ReplaceAll(err.Error(), `"encoding"`, "--encoding"))
+	}
+	return proposal, err
+}
+
+// seenFrom returns a relative path as a configuration in dir has to write it.
+func seenFrom(dir, path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	dir, dirErr := filepath.Abs(dir)
+	path, err := filepath.Abs(path)
+	if relative, err := filepath.Rel(dir, path); err == nil {
+		path = relative
+	}
+	return path, errors.Join(dirErr, err)
+}
+
+// server is a database on a connection of its own.
+type server interface {
+	scaffold.Catalogue
+	Ping(context.Context) error
+	Close()
+}
+
+func openServer(url string) (server, error) {
+	if strings.HasPrefix(url, "hdb://") {
+		return sqldb.OpenHANA(url, 1)
+	}
+	return sqldb.OpenPostgres(url, 1)
+}
+
+// validate loads a proposal, so that a bad name or broker is refused by the rules of every other command.
+func validate(p scaffold.Proposal) error {
+	p.Tables = slices.Clone(p.Tables)
+	if !slices.ContainsFunc(p.Tables, func(t scaffold.Table) bool { return t.Left == "" }) {
+		p.Tables[0].Left, p.Tables[0].Key = "", []string{"id"} // a config needs a table
+	}
+	f, err := os.CreateTemp("", "producer-*.yaml")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.WriteString(p.YAML())
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	if _, err = config.Load(f.Name()); err != nil {
+		place := regexp.MustCompile(regexp.QuoteMeta(f.Name()) + `(:\d+)?:`)
+		return fault.Config("%s", place.ReplaceAllString(err.Error(), "nothing was written:"))
+	}
+	return nil
+}
+
+func writeConfig(path, text string, replace bool) error {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	if replace {
+		flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	}
+	f, err := os.OpenFile(path, flags, 0o644)
+	if err != nil {
+		return fault.Config("%w; name a file that can be written with -c", err)
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,164 @@
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/internal/sqldb"
+)
+
+// maxTables keeps the file below the limit on a config's size.
+const maxTables = 2000
+
+// Catalogue is a database that can list its tables.
+type Catalogue interface {
+	List(ctx context.Context, schema string, choose sqldb.Chooser) (sqldb.Listing, error)
+}
+
+// Database says which tables of which database to propose.
+type Database struct {
+	Catalogue
+	URL, Name, Schema string
+	Tables            []string // names, with * for any text; empty for all
+}
+
+// Propose lists the tables, each with its key.
+func (d Database) Propose(ctx context.Context) (*Proposal, error) {
+	listing, err := d.List(ctx, d.Schema, d.choose)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proposal{Name: cmp.Or(d.Name, legal(listing.Title, "db")), connection: "db", schema: listing.Tables[0].Schema}
+	p.setURL(d.URL)
+	homes := map[string]map[string]bool{}
+	for _, t := range listing.Tables {
+		name := legal(t.Name, "table")
+		if homes[name] == nil {
+			homes[name] = map[string]bool{}
+		}
+		if homes[name][t.Schema] = true; t.Schema != p.schema {
+			p.schema = ""
+		}
+	}
+	taken := names{}
+	for _, listed := range listing.Tables {
+		t := proposeTable(listed)
+		if t.Name = legal(listed.Name, "table"); len(homes[t.Name]) > 1 {
+			t.Name = legal(listed.Schema+"_"+listed.Name, "table")
+		}
+		if t.Name = taken.take(t.Name); p.schema == "" {
+			t.source = slices.Insert(t.source, 0, "schema: "+value(listed.Schema))
+		}
+		p.Tables = append(p.Tables, t)
+	}
+	return p, nil
+}
+
+func (d Database) choose(all []sqldb.Listed) ([]sqldb.Listed, error) {
+	all = slices.DeleteFunc(all, func(t sqldb.Listed) bool { return strings.EqualFold(t.Name, "fulldelta_position") })
+	if len(all) == 0 {
+		return nil, fault.Config("this user sees no table there; check the URL and the user's rights, or name another schema with --schema")
+	}
+	wanted := make([]bool, len(all))
+	for _, pattern := range d.Tables {
+		form, err := regexp.Compile("(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(pattern)), `\*`, ".*") + "$")
+		if err != nil {
+			return nil, fault.Config("--tables: %w", err)
+		}
+		var others []string
+		for i, t := range all {
+			if form.MatchString(t.Name) || form.MatchString(t.Schema+"."+t.Name) {
+				wanted[i] = true
+			} else {
+				others = append(others, t.Name)
+			}
+		}
+		if len(others) == len(all) {
+			return nil, fault.Config("--tables names %q, but there is no such table%s", pattern, nearest.Hint(pattern, others))
+		}
+	}
+	var chosen []sqldb.Listed
+	for i, t := range all {
+		if wanted[i] || len(d.Tables) == 0 {
+			chosen = append(chosen, t)
+		}
+	}
+	if len(chosen) > maxTables {
+		return nil, fault.Config("%d tables are more than the limit of %d; choose some with --schema or --tables", len(chosen), maxTables)
+	}
+	return chosen, nil
+}
+
+func proposeTable(l sqldb.Listed) Table {
+	t := Table{Key: l.PrimaryKey, source: []string{"table: " + value(l.Name)}}
+	for _, column := range l.ABAPDates {
+		t.types = append(t.types, typeLine{column, `{type: date, format: "%Y%m%d", null_if: "00000000"}`, "if it is an ABAP date"})
+	}
+	if len(t.Key) == 0 {
+		t.findKey(l)
+	}
+	switch {
+	case l.Denied:
+		t.Left = "this user may not read it; grant SELECT on it and USAGE on its schema, then uncomment it"
+	case l.RowSecurity:
+		t.Left = "row-level security hides rows from this user, which would look like deletes; give the user BYPASSRLS, then uncomment it"
+	}
+	return t
+}
+
+// findKey takes the shortest unique index that has no NULLs, or else leaves the table out with a suggestion.
+func (t *Table) findKey(l sqldb.Listed) {
+	slices.SortStableFunc(l.Unique, func(a, b []string) int { return len(a) - len(b) })
+	for _, columns := range l.Unique {
+		if !slices.ContainsFunc(columns, func(c string) bool { return !slices.Contains(l.NotNull, c) }) {
+			t.Key, t.Note = columns, "a unique index, as there is no primary key"
+			return
+		}
+	}
+	t.Left = "it has no primary key"
+	if l.View {
+		t.Left = "a view has no primary key"
+	}
+	t.Left += `; put the columns that identify a row in "key", and uncomment it`
+	if len(l.Unique) > 0 {
+		t.Key, t.Note = l.Unique[0], "unique, but allows NULL, which a key may not hold"
+	} else if i := slices.IndexFunc(l.Columns, keyLike.MatchString); i >= 0 {
+		t.Key, t.Note = l.Columns[i:i+1], `a guess from the name; "producer plan" tells whether it is unique`
+	} else {
+		t.Note = "choose from " + list(l.Columns[:min(len(l.Columns), 12)])
+	}
+}
+
+var (
+	keyLike      = regexp.MustCompile(`(?i:(^|[^a-z])(id|key|code|sku|no|nr|uuid))$|[a-z](ID|Id)$`)
+	userPassword = regexp.MustCompile(`^[^/]*//[^@]*:[^@]*@`)
+	urlVariable  = regexp.MustCompile(`^[A-Za-z_]\w*(?i:URL|URI|DSN)$`)
+)
+
+// setURL leaves a URL with a password out as a whole. With a variable for the
+// password alone, its owner would have to know to percent-encode it.
+func (p *Proposal) setURL(address string) {
+	decoded, err := url.PathUnescape(address)
+	if err == nil && !userPassword.MatchString(address) && !strings.Contains(strings.ToLower(decoded), "password") {
+		p.url = value(address)
+		return
+	}
+	p.Variable = strings.ToUpper(legal(p.Name, "db")) + "_URL"
+	if !urlVariable.MatchString(p.Variable) {
+		p.Variable = "DB_" + p.Variable
+	}
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		if variable, holds, _ := strings.Cut(entry, "="); strings.TrimSpace(holds) == address && urlVariable.MatchString(variable) {
+			p.Variable, p.Exported = variable, true
+			break
+		}
+	}
+	p.url = "${" + p.Variable + "}" + comment("from the environment, since the URL holds a password")
+}

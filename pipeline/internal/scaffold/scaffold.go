@@ -1,0 +1,122 @@
+// Package scaffold proposes a first configuration for a database or a file. It
+// only reads them, and knows nothing of state or sinks.
+package scaffold
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Proposal is a configuration that is yet to be written.
+type Proposal struct {
+	Name    string
+	Brokers []string // empty for the file sink
+	Tables  []Table
+
+	// Variable is the environment variable for a URL that has a password, and
+	// Exported says that it holds the URL already.
+	Variable string
+	Exported bool
+
+	connection, url string // empty for a file; url is YAML
+	schema          string // the one that all tables are in, or empty
+}
+
+// Table is one entry of "tables".
+type Table struct {
+	Name string
+	Key  []string
+	Left string // why it is commented out, and what to do; empty if it is not
+	Note string // what a person should confirm
+
+	source []string // "setting: value"
+	types  []typeLine
+}
+
+// typeLine is an entry of "types". One with a doubt is written as a comment.
+type typeLine struct{ column, value, doubt string }
+
+// YAML returns the text of the configuration.
+func (p *Proposal) YAML() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	line(`# Fulldelta: "producer check" tries this file, and "producer plan" shows what a run would send.`)
+	line("name: %s    # topics are called NAME.TABLE", value(p.Name))
+	line("state: .producer    # the checkpoints; keep this folder between runs")
+	if p.connection != "" {
+		line("\nconnections:\n  %s: %s", name(p.connection), p.url)
+	}
+	if len(p.Brokers) > 0 {
+		line("\nkafka:\n  brokers: %s\n  # schema_registry: http://localhost:8081", list(p.Brokers))
+	} else {
+		line("\n# Changes go to Avro files. For Kafka, beside them or in their place, uncomment the lines below.")
+		line("files: changes\n# kafka:\n#   brokers: [localhost:9092]\n#   schema_registry: http://localhost:8081    # optional")
+	}
+	if p.connection != "" {
+		shared := "connection: " + value(p.connection)
+		if p.schema != "" {
+			shared += ", schema: " + value(p.schema)
+		}
+		line("\ndefaults:\n  source: {%s}", shared)
+	}
+	line("\ntables:")
+	for _, t := range p.Tables {
+		if t.Left == "" {
+			line("  %s", strings.Join(t.lines(), "\n  "))
+		}
+	}
+	for _, t := range p.Tables {
+		if t.Left != "" {
+			line("\n  # Left out: %s.\n  # %s", t.Left, strings.Join(t.lines(), "\n  # "))
+		}
+	}
+	return b.String()
+}
+
+func (t *Table) lines() []string {
+	lines := []string{name(t.Name) + ":", "  source: {" + strings.Join(t.source, ", ") + "}", "  key: " + list(t.Key) + comment(t.Note)}
+	if len(t.types) > 0 {
+		lines = append(lines, "  types:    # any other column keeps the source's type, which in a file is text")
+	}
+	for _, c := range t.types {
+		entry := name(c.column) + ": " + c.value
+		if c.doubt != "" {
+			entry = "# " + entry + comment(c.doubt)
+		}
+		lines = append(lines, "    "+entry)
+	}
+	return lines
+}
+
+func comment(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "    # " + text
+}
+
+var (
+	plain   = regexp.MustCompile(`^[A-Za-z_][\w./-]*$`)
+	keyword = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n)$`)
+)
+
+// name returns text in a form that every YAML parser reads as that text. Go's escapes are among YAML's.
+func name(text string) string {
+	if plain.MatchString(text) && !keyword.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// value is name for the places where variables are expanded.
+func value(text string) string { return name(strings.ReplaceAll(text, "${", "$${")) }
+
+func list(texts []string) string {
+	values := make([]string, len(texts))
+	for i, text := range texts {
+		values[i] = value(text)
+	}
+	return "[" + strings.Join(values, ", ") + "]"
+}
