@@ -29,7 +29,8 @@ type load struct {
 	definition string // the fingerprint of the source's settings
 	rules      comparer.Rules
 	rows       schemas.Stream[schemas.Row]
-	withTable  bool // it is compared with the comparison table
+	count      int64 // of the rows, for progress
+	withTable  bool  // it is compared with the comparison table
 }
 
 // unique returns the rows, and refuses a key that appears twice.

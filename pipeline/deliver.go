@@ -49,7 +49,7 @@ func (t *table) feed(ctx context.Context, s *sink, next func(done *publish.Deliv
 		if d == nil || err != nil {
 			return err
 		}
-		switch err = s.Deliver(ctx, d); {
+		switch err = t.send(ctx, s, *d); {
 		case errors.Is(err, publish.ErrMoved):
 			err = s.locate(ctx)
 		case err == nil && d.Replay:

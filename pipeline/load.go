@@ -55,11 +55,20 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 	for _, name := range names {
 		loaders[name] = &loader{skipForeign: o.SkipForeign}
 	}
-	pass := func(names []string) ([]Loaded, error) {
-		return eachTable(ctx, p, names, func(t *table, ctx context.Context, r *Loaded) error { return loaders[t.Name].load(ctx, t, r) })
+	recorder := p.recorder("load")
+	defer recorder.Close()
+	load := func(t *table, ctx context.Context, r *Loaded) error { return loaders[t.Name].load(ctx, t, r) }
+	record := func(t *table, r *Loaded) {
+		if !o.Follow || r.Code != ExitInterrupted { // which is how following ends
+			recorder.Record(loaders[t.Name].loadReport(t, r))
+		}
 	}
+	pass := func(names []string) ([]Loaded, error) { return eachTableThen(ctx, p, names, load, record) }
 	if !o.Follow {
 		return pass(names)
+	}
+	if address := p.config.Metrics.Listen; address != "" {
+		recorder.Serve(address)
 	}
 	resting, stuck := map[string]time.Time{}, map[string]bool{}
 	for {

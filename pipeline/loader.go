@@ -31,6 +31,7 @@ func (l *loader) load(ctx context.Context, t *table, r *Loaded) error {
 			return err
 		}
 	}
+	l.phase = t.phase // each pass is watched anew
 	spans, err := l.from.Spans(ctx)
 	if err != nil {
 		return err

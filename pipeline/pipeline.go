@@ -22,6 +22,10 @@ type Options struct {
 
 	// Impatient cuts retries short, for commands that someone is waiting for.
 	Impatient bool
+
+	// Progress is called as work on a table starts, and the done that it returns as that
+	// ends. In between, any goroutine may call now. Tables call it at the same time.
+	Progress func(now func() Progress) (done func())
 }
 
 const impatientRetry = 2 * time.Second
@@ -33,6 +37,8 @@ type Pipeline struct {
 	log    *slog.Logger
 	retry  retry.Policy
 	store  store.Store
+
+	progress func(func() Progress) func()
 
 	mu        sync.Mutex
 	databases map[string]*database
@@ -49,7 +55,7 @@ func Open(path string, o Options) (*Pipeline, error) {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	p := &Pipeline{config: c, log: o.Log, retry: retry.Policy{For: c.RetryFor, Log: o.Log},
-		store: store.NewDisk(c.State), databases: map[string]*database{}}
+		store: store.NewDisk(c.State), progress: o.Progress, databases: map[string]*database{}}
 	if o.Impatient {
 		p.retry.For = min(p.retry.For, impatientRetry)
 	}

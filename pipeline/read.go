@@ -30,6 +30,7 @@ func (t *table) readSource(ctx context.Context, j job) (*load, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.rows = t.comparing(l.rows, l.count)
 	l.origin.Version, l.origin.Name = Version(), t.pipeline.config.Name
 	l.definition, l.rules.KeepMissing, l.withTable = t.definition(), !t.Deletes, t.comparesWithTable() && !j.Baseline
 	if compared := t.Shape.Compared(l.schema); compared != nil {
@@ -54,7 +55,10 @@ func (t *table) readSorted(ctx context.Context, from source.Source, policy retry
 		}
 		defer scan.Close()
 		l.origin = scan.Origin
-		l.rows, err = comparer.Sort(ctx, scan.Streams, t.sorting())
+		streams, phase := t.reading(scan.Streams, scan.Estimate)
+		defer phase.end()
+		l.rows, err = comparer.Sort(ctx, streams, t.sorting())
+		l.count = phase.rows.Load()
 		return l, err
 	})
 }

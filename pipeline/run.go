@@ -58,12 +58,14 @@ func (r *Result) add(m *state.Manifest) {
 // Run captures each table and delivers it to every sink. It returns a result
 // for each table, and an error if any of them failed.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
-	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
+	recorder := p.recorder("run")
+	defer recorder.Close()
+	return eachTableThen(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
 		if err := t.requireSource(); err != nil {
 			return err
 		}
 		return t.run(ctx, r, job{RunOptions: o})
-	})
+	}, func(t *table, r *Result) { recorder.Record(t.runReport(ctx, r)) })
 }
 
 // run is the whole job for one table.

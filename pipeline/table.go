@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"path"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +25,8 @@ type table struct {
 	pipeline *Pipeline
 	log      *slog.Logger
 	memory   int64 // its share
+	started  time.Time
+	phase    *atomic.Pointer[phase]
 
 	history *state.History
 	sinks   []*sink
@@ -37,6 +41,11 @@ type result[R any] interface {
 // eachTable does a job for the named tables, or for all, some at a time. One
 // table's failure does not stop the others.
 func eachTable[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(*table, context.Context, P) error) ([]R, error) {
+	return eachTableThen(ctx, p, names, job, func(*table, P) {})
+}
+
+// eachTableThen also passes on each table's result as soon as it is complete.
+func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(*table, context.Context, P) error, then func(*table, P)) ([]R, error) {
 	selected, err := p.config.Select(names)
 	if err != nil {
 		return nil, err
@@ -47,8 +56,10 @@ func eachTable[R any, P result[R]](ctx context.Context, p *Pipeline, names []str
 	for i, c := range selected {
 		group.Go(func() error {
 			t := p.newTable(c, min(p.config.Parallel, len(selected)))
+			defer t.watch()()
 			errs[i] = t.named(t.timed(ctx, func(ctx context.Context) error { return job(t, ctx, &results[i]) }))
 			P(&results[i]).finish(c.Name, outcomeOf(errs[i]))
+			then(t, &results[i])
 			return nil
 		})
 	}
@@ -66,6 +77,7 @@ func (p *Pipeline) oneTable(ctx context.Context, name string, job func(*table) e
 		return err
 	}
 	t := p.newTable(selected[0], 1)
+	defer t.watch()()
 	if err = job(t); err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
@@ -73,7 +85,8 @@ func (p *Pipeline) oneTable(ctx context.Context, name string, job func(*table) e
 }
 
 func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
-	return &table{Table: c, pipeline: p, log: p.log.With("table", c.Name), memory: p.config.Memory / int64(atOnce)}
+	return &table{Table: c, pipeline: p, log: p.log.With("table", c.Name), memory: p.config.Memory / int64(atOnce),
+		started: time.Now(), phase: new(atomic.Pointer[phase])}
 }
 
 func (t *table) named(err error) error {

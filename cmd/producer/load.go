@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -49,7 +50,7 @@ func (a *app) printApplied(results []pipeline.Loaded) error {
 			if t.Applied == 0 {
 				continue
 			}
-			if err := a.printf("%s: %s is at run %d\n", r.Table, t.Target, t.Run); err != nil {
+			if err := a.printf("%s: %s is at run %d\n", r.Table, console.OneLine(t.Target), t.Run); err != nil {
 				return err
 			}
 		}

@@ -5,16 +5,17 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
@@ -28,9 +29,11 @@ const (
 
 // app is what all commands share.
 type app struct {
-	config string
-	json   bool
+	config  string
+	json    bool
+	jsonLog bool
 
+	screen      *console.Screen
 	out, errOut io.Writer
 	log         *slog.Logger
 	started     bool // the arguments were understood
@@ -39,7 +42,7 @@ type app struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	a := &app{out: os.Stdout, errOut: os.Stderr}
+	a := newApp(os.Args[1:])
 	command, err := a.root().ExecuteContextC(ctx)
 	if err != nil && !a.started {
 		err = fault.Config("%w; see \"%s --help\"", err, command.CommandPath())
@@ -66,13 +69,14 @@ damaged; 11 another run holds the table; 130 interrupted.`,
 		SilenceErrors: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
-			a.started, a.log = err == nil, slog.New(slog.NewTextHandler(a.errOut, nil))
+			a.started = err == nil
 			return err
 		},
 	}
 	root.PersistentFlags().StringVarP(&a.config, "config", "c", "producer.yaml", "the configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as lines of JSON")
-	root.AddCommand(a.demo(), a.run(), a.runs(), a.show(), a.tail(), a.load(), a.replay(), a.revert(), a.verify(), a.recover(), a.prune(), a.version())
+	a.logFormatFlag(root.PersistentFlags())
+	root.AddCommand(a.commands()...)
 	return root
 }
 
@@ -90,11 +94,15 @@ const (
 // with opens the configuration around an action.
 func (a *app) with(waits patience, do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		p, err := pipeline.Open(a.config, pipeline.Options{Log: a.log, Impatient: waits == impatient})
+		var tables board
+		p, err := pipeline.Open(a.config, pipeline.Options{Log: a.log, Impatient: waits == impatient, Progress: tables.watch})
 		if err != nil {
-			return err
+			return byProblem(err, a.config)
 		}
 		defer p.Close()
+		if name := command.Name(); name != "tail" && name != "show" { // their output is their progress
+			defer a.showProgress(&tables)()
+		}
 		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(max(p.Memory()-programMemory, leastHeap))
 		}
@@ -102,13 +110,17 @@ func (a *app) with(waits patience, do action) func(*cobra.Command, []string) err
 	}
 }
 
-// report prints the error that a command ended with.
-func (a *app) report(err error) {
-	switch {
-	case err == nil:
-	case pipeline.ExitCode(err) == pipeline.ExitInterrupted:
-		fmt.Fprintln(a.errOut, "interrupted")
-	default:
-		fmt.Fprintln(a.errOut, printable(err.Error()))
+// byProblem makes an error of each of a configuration's problems, which start with the file's name.
+func byProblem(err error, file string) error {
+	if !errors.Is(err, fault.ErrConfig) {
+		return err
 	}
+	var problems []error
+	for i, text := range strings.Split(err.Error(), "\n"+file+":") {
+		if i > 0 {
+			text = file + ":" + text
+		}
+		problems = append(problems, fault.Config("%s", text))
+	}
+	return errors.Join(problems...)
 }

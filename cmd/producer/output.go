@@ -7,34 +7,17 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/pipeline"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// printable escapes whatever could control a terminal, in a way that is also
-// valid inside a JSON string. Line breaks stay.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
-}
-
-// printf prints a result.
+// printf prints a result. Line breaks stay, so data goes through console.OneLine first.
 func (a *app) printf(format string, args ...any) error {
-	_, err := fmt.Fprint(a.out, printable(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprint(a.out, console.Printable(fmt.Sprintf(format, args...)))
 	return err
 }
 
@@ -68,7 +51,7 @@ func (a *app) printTable(header string, rows [][]string) error {
 	fmt.Fprintln(w, strings.ReplaceAll(header, " ", "\t"))
 	for _, row := range rows {
 		for i := range row {
-			row[i] = strings.ReplaceAll(printable(row[i]), "\n", `\n`)
+			row[i] = console.OneLine(row[i])
 		}
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
@@ -92,11 +75,20 @@ func (a *app) printEvent(e pipeline.Event) error {
 	if a.json {
 		return printJSON(a, e)
 	}
+	key, details := eventParts(e)
+	if e.Replay {
+		details = append(details, "(replayed)")
+	}
+	line := fmt.Sprintf("%-7s %-9s %s  %s", e.ID, opNames[e.Op], key, strings.Join(details, "  "))
+	return a.printf("%s\n", console.OneLine(strings.TrimRight(line, " ")))
+}
+
+func eventParts(e pipeline.Event) (keyText string, details []string) {
 	image := e.After
 	if image == nil {
 		image = e.Before
 	}
-	var key, details []string
+	var key []string
 	inKey := map[string]bool{}
 	for _, c := range e.Key {
 		key, inKey[c.Column] = append(key, columnName(c)+"="+cellText(c)), true
@@ -110,14 +102,10 @@ func (a *app) printEvent(e pipeline.Event) error {
 			details = append(details, fmt.Sprintf("%s: %s -> %s", columnName(c), cellText(e.Before[i]), cellText(c)))
 		}
 	}
-	if e.Replay {
-		details = append(details, "(replayed)")
-	}
-	line := fmt.Sprintf("%-7s %-9s %s  %s", e.ID, opNames[e.Op], strings.Join(key, " "), strings.Join(details, "  "))
-	return a.printf("%s\n", strings.TrimRight(line, " "))
+	return strings.Join(key, " "), details
 }
 
-func columnName(c pipeline.Cell) string { return strings.ReplaceAll(c.Column, "\n", `\n`) }
+func columnName(c pipeline.Cell) string { return console.OneLine(c.Column) }
 
 func cellText(c pipeline.Cell) string {
 	switch {
@@ -126,5 +114,5 @@ func cellText(c pipeline.Cell) string {
 	case c.Type.Kind == schemas.String:
 		return strconv.Quote(c.Text)
 	}
-	return c.Text
+	return console.OneLine(c.Text)
 }
