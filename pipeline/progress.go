@@ -77,16 +77,15 @@ type comparedRows struct {
 	rowStream
 	table *table
 	total int64
-	phase *phase
+	tally
 }
 
 func (c *comparedRows) Next(ctx context.Context) (schemas.Row, bool, error) {
 	if c.phase == nil {
 		c.phase = c.table.begin("compare", "", c.total)
-		c.rowStream = metered(c.phase, c.rowStream)
 	}
 	row, ok, err := c.rowStream.Next(ctx)
-	if !ok {
+	if c.count(ok); !ok {
 		c.phase.end()
 	}
 	return row, ok, err
@@ -120,24 +119,33 @@ func (t *table) send(ctx context.Context, s *sink, d publish.Delivery) error {
 
 // metered counts a stream's values towards a phase.
 func metered[T any](p *phase, s schemas.Stream[T]) schemas.Stream[T] {
-	return &meter[T]{Stream: s, phase: p}
+	return &meter[T]{Stream: s, tally: tally{phase: p}}
 }
 
 type meter[T any] struct {
 	schemas.Stream[T]
-	phase  *phase
-	untold int64
-	_      [96]byte // keeps the meters of parallel streams off each other's cache lines
+	tally
 }
 
-func (m *meter[T]) Next(ctx context.Context) (T, bool, error) {
-	v, ok, err := m.Stream.Next(ctx)
-	if ok {
-		m.untold++
-	}
-	if !ok || m.untold == countEvery {
-		m.phase.rows.Add(m.untold)
-		m.untold = 0
-	}
+func (m *meter[T]) Next(ctx context.Context) (v T, ok bool, err error) {
+	v, ok, err = m.Stream.Next(ctx)
+	m.count(ok)
 	return v, ok, err
+}
+
+// tally is one stream's share of a phase's rows.
+type tally struct {
+	phase  *phase
+	untold int64
+	_      [96]byte // keeps parallel streams off each other's cache lines
+}
+
+func (t *tally) count(more bool) {
+	if more {
+		t.untold++
+	}
+	if !more || t.untold == countEvery {
+		t.phase.rows.Add(t.untold)
+		t.untold = 0
+	}
 }

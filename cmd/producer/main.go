@@ -45,7 +45,7 @@ func main() {
 	a := newApp(os.Args[1:])
 	command, err := a.root().ExecuteContextC(ctx)
 	if err != nil && !a.started {
-		err = fault.Config("%w; see \"%s --help\"", err, command.CommandPath())
+		err = fault.Config("%s; see \"%s --help\"", strings.TrimSpace(err.Error()), command.CommandPath())
 	}
 	a.report(err)
 	os.Exit(pipeline.ExitCode(err))
