@@ -6,7 +6,10 @@ LINT_VERSION  := v2.15.0
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose/bin/docker-compose)
 
-.PHONY: help build test soak services lint compose-check bin/withservers
+# Where the test servers put Java and Maven if the machine has none.
+WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
+
+.PHONY: help build test interop soak services lint compose-check bin/withservers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -15,7 +18,10 @@ build: ## Build bin/producer
 	CGO_ENABLED=0 go build -trimpath -o bin/producer ./cmd/producer
 
 test: bin/withservers ## Run the tests on real PostgreSQL and Kafka (PKGS=./state TESTFLAGS='-run X -v')
-	bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+
+interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short leaves out Debezium)
+	$(MAKE) test PKGS=./internal/interop TESTFLAGS=-v INTEROP=$(or $(INTEROP),long)
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
 	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/soak
