@@ -87,6 +87,9 @@ func (all probes) failed(kind, name string) *probe {
 }
 
 func (all probes) recordRegistry(err error) {
+	if err != nil {
+		err = fmt.Errorf(`%w; check "schema_registry", and that it is running`, err)
+	}
 	for _, one := range all {
 		if one.kind == "registry" {
 			one.record(err)
@@ -158,7 +161,10 @@ func (t *table) pingKafka(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = topic.Position(ctx); err == nil || ExitCode(err) != ExitFailed && strings.Contains(err.Error(), t.Topic) {
+	switch _, err = topic.Position(ctx); {
+	case errors.Is(err, fault.ErrTransient):
+		return fmt.Errorf(`%w; check "brokers", and that they are running`, err)
+	case err != nil && strings.Contains(err.Error(), t.Topic):
 		return nil
 	}
 	return err

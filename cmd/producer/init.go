@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -44,7 +45,7 @@ writes the file named by -c. A password is never written: the URL then comes fro
 			} else if a.json {
 				return printJSON(a, r)
 			}
-			return a.printInitialized(r, command.Flags().Changed("config"))
+			return a.printInitialized(r, command.Flags().Changed("config"), len(o.Brokers) > 0)
 		},
 	}
 	flags := command.Flags()
@@ -60,9 +61,12 @@ writes the file named by -c. A password is never written: the URL then comes fro
 
 var shellWord = regexp.MustCompile(`^[\w./:-]+$`)
 
-func (a *app) printInitialized(r pipeline.Initialized, namesFile bool) error {
+func (a *app) printInitialized(r pipeline.Initialized, namesFile, toKafka bool) error {
 	var notes, steps string
-	ready := 0
+	ready, look := 0, "show"
+	if toKafka {
+		look = "tail"
+	}
 	for _, t := range r.Tables {
 		if t.LeftOut != "" {
 			notes += fmt.Sprintf("  %s is commented out: %s\n", t.Table, t.LeftOut)
@@ -70,6 +74,7 @@ func (a *app) printInitialized(r pipeline.Initialized, namesFile bool) error {
 			notes += fmt.Sprintf("  %s has the key (%s): %s\n", t.Table, strings.Join(t.Key, ", "), t.Note)
 		}
 	}
+	first := slices.IndexFunc(r.Tables, func(t pipeline.ProposedTable) bool { return t.LeftOut == "" })
 	producer := "producer"
 	if namesFile && shellWord.MatchString(r.File) {
 		producer += " -c " + r.File
@@ -85,5 +90,6 @@ func (a *app) printInitialized(r pipeline.Initialized, namesFile bool) error {
 	return a.printf("Wrote %s with %s.\n%s\nNext:\n%s"+
 		"  %[5]s check    # tries connections, keys and rights\n"+
 		"  %[5]s plan     # shows what a run would send\n"+
-		"  %[5]s run\n", r.File, english.Plural(ready, "table", ""), notes, steps, producer)
+		"  %[5]s run      # sends every row the first time, and then only changes\n"+
+		"  %[5]s %[6]s %[7]s\n", r.File, english.Plural(ready, "table", ""), notes, steps, producer, look, r.Tables[max(first, 0)].Table)
 }

@@ -58,6 +58,7 @@ func (d Database) Propose(ctx context.Context) (*Proposal, error) {
 		}
 		p.Tables = append(p.Tables, t)
 	}
+	slices.SortFunc(p.Tables, func(a, b Table) int { return strings.Compare(a.Name, b.Name) })
 	return p, nil
 }
 

@@ -91,7 +91,7 @@ func (t *Table) findFileKey(ctx context.Context, survey *csvfile.Survey, columns
 func keysToTry(columns []*column) (keys [][]int) {
 	var usable []int
 	for i, c := range columns[:min(len(columns), maxAlone)] {
-		if !c.blanks && (c.numbers.off || c.numbers.scale == 0) {
+		if !c.blanks && c.amounts*2 < c.filled && (c.numbers.off || c.numbers.scale == 0) {
 			usable = append(usable, i)
 		}
 	}

@@ -25,6 +25,7 @@ const day = `^(\d{4}[-/]\d\d[-/]\d\d|\d\d?\.\d\d?\.\d{4})`
 var (
 	looksLikeData = regexp.MustCompile(day + `|^-?(\d{1,3}|\d{5,}|\d+[.,]\d+)$`) // a year may name a column
 	slashed       = regexp.MustCompile(`^\d\d?/\d\d?/\d{4}$`)
+	slashedTime   = regexp.MustCompile(`^\d\d?/\d\d?/\d{4} `)
 
 	readings = []reading{
 		{kind: schemas.Boolean, form: regexp.MustCompile(`^(?i:true|false)$`)},
@@ -33,6 +34,8 @@ var (
 		{kind: schemas.Date, form: slashed, format: "%m/%d/%Y"},
 		{kind: schemas.Time, form: regexp.MustCompile(`^\d\d:\d\d:\d\d(\.\d+)?$`)},
 		{kind: schemas.Timestamp, form: regexp.MustCompile(day + `[ T][\d:.]+$`)},
+		{kind: schemas.Timestamp, form: slashedTime, format: "%d/%m/%Y %H:%M:%S"},
+		{kind: schemas.Timestamp, form: slashedTime, format: "%m/%d/%Y %H:%M:%S"},
 		{kind: schemas.TimestampTZ, form: regexp.MustCompile(day), doubt: "keeps the instant, but not the offset"},
 		{kind: schemas.Number, form: regexp.MustCompile(`^[-(]?(0([.,].*)?|[1-9].*)$`), doubt: "if these are amounts, not codes"},
 	}
@@ -40,11 +43,12 @@ var (
 
 // column is what the cells of a file's column have shown so far.
 type column struct {
-	name           string
-	filled, blanks bool
-	numbers        numbers
-	readings       []reading // those that no cell has ruled out
-	value          schemas.Value
+	name            string
+	blanks          bool
+	filled, amounts int64 // cells with any text, and those that end in a fraction
+	numbers         numbers
+	readings        []reading // those that no cell has ruled out
+	value           schemas.Value
 }
 
 func newColumn(name string) (c *column, err error) {
@@ -62,7 +66,10 @@ func (c *column) see(text []byte) {
 		c.blanks = true
 		return
 	}
-	c.filled = true
+	c.filled++
+	if i := bytes.IndexAny(text, ".,"); i > 0 && digits(text[:i]) && digits(text[i+1:]) {
+		c.amounts++
+	}
 	plain := c.numbers.see(text)
 	c.readings = slices.DeleteFunc(c.readings, func(r reading) bool {
 		if plain {
@@ -137,7 +144,7 @@ func (t *Table) proposeTypes(columns []*column) {
 		n := c.numbers
 		line := typeLine{column: c.name, value: n.typ()}
 		switch {
-		case !c.filled, slices.Contains(t.Key, c.name), n.off && len(c.readings) == 0:
+		case c.filled == 0, slices.Contains(t.Key, c.name), n.off && len(c.readings) == 0:
 			continue
 		case n.off:
 			line = c.byReading()

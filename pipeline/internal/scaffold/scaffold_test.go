@@ -1,0 +1,160 @@
+package scaffold
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+)
+
+func proposeText(t *testing.T, text string) Table {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "data.csv")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p, err := File{Path: path, Written: path}.Propose(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p.Tables[0]
+}
+
+func TestTypes(t *testing.T) {
+	const money = `"decimal(18,2)"`
+	for cells, want := range map[string]string{ // "#" starts a type that is only a comment
+		"1|-20|":                      "long",
+		"1|007":                       "",
+		"+4930123|+4940123":           "",
+		"1|-0":                        "#decimal",
+		"1|n/a":                       "",
+		"|":                           "",
+		"12345678901234567890":        `#"decimal(38,0)"`,
+		"9.50|261.54|3":               money,
+		"9,5|261,54":                  money,
+		"1,234|12":                    `#"decimal(18,3)"`,
+		"1.234|5.678":                 `#"decimal(18,3)"`,
+		"1.234|0.125":                 `"decimal(18,3)"`,
+		"1.1|1.10":                    "#" + money,
+		"1.5|2,5":                     "#decimal",
+		"1,234.50|9.50":               "#decimal",
+		"2019-12-31|31.12.2019":       "date",
+		"2019-02-30":                  "",
+		"03/04/2019":                  `#{type: date, format: "%d/%m/%Y"}`,
+		"03/04/2019|04/25/2019":       `{type: date, format: "%m/%d/%Y"}`,
+		"25/04/2019|04/25/2019":       "",
+		"31/12/2019 10:00:00":         `{type: timestamp, format: "%d/%m/%Y %H:%M:%S"}`,
+		"2019-12-31 00:00:00":         "timestamp",
+		"2019-12-31T10:00:00+01:00":   "#timestamptz",
+		"2019-12-31 10:00:00.1234567": "",
+		"10:00:00":                    "time",
+		"true|FALSE":                  "boolean",
+		"NO|YES":                      "",
+	} {
+		text := "id;value\n"
+		for i, cell := range strings.Split(cells, "|") {
+			text += fmt.Sprintf("%d;%s\n", i, cell)
+		}
+		got := ""
+		for _, line := range proposeText(t, text).types {
+			if got = line.value; line.doubt != "" {
+				got = "#" + got
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", cells, got, want)
+		}
+	}
+}
+
+func TestHeaderAndKey(t *testing.T) {
+	var long strings.Builder
+	for i := range 30_000 {
+		fmt.Fprintf(&long, "%d,a\n", i)
+	}
+	for text, want := range map[string]string{
+		"name,sku\nA,1\nB,2\n":                             "sku",
+		"\ufeffStock, March\r\n\r\nsku;n;m\r\nA;1,5;2\r\n": "sku",
+		"Stock,,\n,,\nsku,n,m\nA,1,\nB,1,2\n":              "sku",
+		"sep=;\nsku;n\nA;1\n":                              "sku",
+		"sku\tnote\nA\t\"x,y,z\nu,v,w\"\n":                 "sku",
+		"sku\nA\nB\n":                                      "sku",
+		"sku,2019,2020\nA,1,2\n":                           "sku",
+		"order,line,n\n1,1,5\n1,2,6\n2,1,7\n":              "order line",
+		"id,part\n" + long.String() + "0,b\n":              "id part",
+		"name,price\nA,1.50\nA,2.50\n":                     "",
+		"sku,price\n,EUR\nA,1.50\nB,2.50\n":                "",
+		"A,17\nB,18\n":                                     "",
+		"sku,n\n":                                          "",
+	} {
+		got := proposeText(t, text)
+		if strings.Join(got.Key, " ") != want || (got.Left != "") != (want == "") {
+			t.Errorf("%.50q: got key %q (%s), want %q", text, got.Key, got.Left, want)
+		}
+	}
+}
+
+type listed []sqldb.Listed
+
+func (l listed) List(_ context.Context, _ string, choose sqldb.Chooser) (sqldb.Listing, error) {
+	tables, err := choose(slices.Clone(l))
+	return sqldb.Listing{Title: l[0].Name, Tables: tables}, err
+}
+
+func TestAnyNamesLoadAsThemselves(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "producer.yaml")
+	name := rapid.OneOf(rapid.StringN(1, 130, -1), rapid.StringMatching(`[ax.]{1,2}([._]runs|_2)?|[${}a#:,'"~*< \n]{1,5}|NULL|con|no`))
+	rapid.Check(t, func(t *rapid.T) {
+		var tables listed
+		keys := map[string]string{}
+		for _, table := range rapid.SliceOfNDistinct(name, 1, 12, rapid.ID).Draw(t, "tables") {
+			keys[table] = name.Draw(t, "key")
+			tables = append(tables, sqldb.Listed{Schema: name.Draw(t, "schema"), Name: table, PrimaryKey: []string{keys[table]}},
+				sqldb.Listed{Schema: "s", Name: table, Columns: []string{keys[table]}})
+		}
+		p, err := Database{Catalogue: tables, URL: "postgres://me@localhost/db"}.Propose(context.Background())
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.Brokers = []string{"localhost:9092"}
+		if err := os.WriteFile(path, []byte(p.YAML()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c, err := config.Load(path)
+		if err != nil || len(c.Tables) != len(keys) {
+			t.Fatalf("%v\n%s", err, p.YAML())
+		}
+		for _, table := range c.Tables {
+			if !slices.Equal(table.Shape.Key, []string{keys[table.Source.Table]}) {
+				t.Fatalf("table %q has the key %q\n%s", table.Source.Table, table.Shape.Key, p.YAML())
+			}
+		}
+	})
+}
+
+func TestNoPasswordIsWritten(t *testing.T) {
+	for _, address := range []string{"postgres://me:hunter2@host/db", "postgres://:hunter2@host", "postgres://host/db?password=hunter2",
+		"postgres://host/db?pass%77ord=hunter2", "postgres://host/db?sslpassword=hunter2%", "hdb://me:hunter2%40@host:443"} {
+		p := Proposal{Name: "2nd-feed", connection: "db"}
+		if p.setURL(address); strings.Contains(p.YAML(), "hunter2") || p.Variable != "DB_2ND_FEED_URL" {
+			t.Errorf("%s gives\n%s", address, p.YAML())
+		}
+	}
+}
+
+func TestUnreadableTablesAreLeftOut(t *testing.T) {
+	for remedy, l := range map[string]sqldb.Listed{"grant SELECT": {Denied: true}, "BYPASSRLS": {RowSecurity: true}} {
+		l.PrimaryKey = []string{"id"}
+		if left := proposeTable(l).Left; !strings.Contains(left, remedy) {
+			t.Errorf("got %q, want %q in it", left, remedy)
+		}
+	}
+}
