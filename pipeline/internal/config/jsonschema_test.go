@@ -86,7 +86,7 @@ func TestJSONSchemaAgreesWithLoad(t *testing.T) {
 		"parallel: 0":                               false,
 		"parallel: many":                            false,
 		"timeout: 90":                               false,
-		"paralel: 2":                                false,
+		"workers: 2":                                false,
 		"kafka: {partitions: 3}":                    false,
 		"files: {dir: a, start: soon}":              false,
 		"    kye: id":                               false,
