@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -50,7 +51,7 @@ func (a *app) printPlans(plans []pipeline.Plan) error {
 			continue
 		}
 		for _, line := range planLines(p) {
-			if err := a.printf("%s\n", line); err != nil {
+			if err := a.printf("%s\n", console.OneLine(line)); err != nil {
 				return err
 			}
 		}

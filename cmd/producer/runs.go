@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -66,7 +67,7 @@ func (a *app) printHistory(h pipeline.History, offsets bool) error {
 		err = errors.Join(err, a.printf("no runs yet\n"))
 	}
 	for _, s := range h.Sinks {
-		err = errors.Join(err, a.printf("%s: %s\n", s.Sink, sinkText(s)))
+		err = errors.Join(err, a.printf("%s: %s\n", console.OneLine(s.Sink), sinkText(s)))
 	}
 	return err
 }
