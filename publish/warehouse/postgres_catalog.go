@@ -17,7 +17,10 @@ import (
 // may miss a table that was created during the transaction.
 const postgresTableSQL = `
 SELECT n.nspname::text, coalesce(c.oid, 0), coalesce(c.relkind IN ('r', 'p'), false),
-	coalesce(NOT c.relrowsecurity AND NOT c.relhasrules, true), coalesce(pg_has_role(c.relowner, 'USAGE'), false)
+	coalesce(NOT c.relrowsecurity AND NOT c.relhasrules, true), coalesce(pg_has_role(c.relowner, 'USAGE'), false),
+	ARRAY(SELECT privilege FROM (VALUES ('SELECT', has_any_column_privilege(c.oid, 'SELECT')), ('INSERT', has_any_column_privilege(c.oid, 'INSERT')),
+		('UPDATE', has_any_column_privilege(c.oid, 'UPDATE')), ('DELETE', has_table_privilege(c.oid, 'DELETE')),
+		('CREATE', has_schema_privilege(n.oid, 'CREATE'))) AS rights(privilege, held) WHERE NOT held)
 FROM unnest(CASE WHEN $1::text = '' THEN current_schemas(false)::text[] ELSE ARRAY[$1::text] END) WITH ORDINALITY AS path(name, place)
 	JOIN pg_namespace n ON n.nspname = path.name
 	LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2::text
@@ -50,7 +53,7 @@ func (p postgres) describe(ctx context.Context, schema, name string) (*table, er
 	t := &table{name: name}
 	var id uint32
 	var owned bool
-	found, err := p.scan(ctx, postgresTableSQL, []any{schema, name}, &t.schema, &id, &t.exists, &t.direct, &owned)
+	found, err := p.scan(ctx, postgresTableSQL, []any{schema, name}, &t.schema, &id, &t.exists, &t.direct, &owned, &t.denied)
 	switch {
 	case err != nil:
 		return nil, err

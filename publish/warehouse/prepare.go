@@ -29,6 +29,9 @@ func (s *sink) prepare(ctx context.Context, db session, source *schemas.Table, d
 		if err != nil {
 			return nil, err
 		}
+		if err := s.checkRights(at); err != nil {
+			return nil, err
+		}
 		l, err := s.layOut(db, at, source)
 		if err != nil || dry {
 			return l, err
@@ -42,6 +45,21 @@ func (s *sink) prepare(ctx context.Context, db session, source *schemas.Table, d
 		}
 		db.rollback(ctx)
 	}
+}
+
+// checkRights refuses a target that the user could not write, before a run is stored for it.
+func (s *sink) checkRights(at standing) error {
+	needed := map[string]bool{"SELECT": true, "INSERT": true, "UPDATE": s.Mode != changelog,
+		"DELETE": s.lastRunOnly() || s.OnDelete == "delete" || s.OnDelete == "purge" || s.PurgeAfter != nil}
+	var errs []error
+	for _, right := range at.table.denied {
+		if needed[right] {
+			errs = append(errs, fault.Config("the database user lacks %s on %s; grant it", right, at.table))
+		} else if right == "CREATE" && (!at.table.exists || !at.hasPositions) {
+			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", sqldb.Quote(at.table.schema), positionTable))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // build takes the next step towards a table that fits the layout, if one is left.

@@ -72,6 +72,7 @@ type table struct {
 	columns      []column
 	primaryKey   []string
 
+	denied  []string   // the rights that the user is known to lack; CREATE stands for the schema's
 	direct  bool       // rows can be loaded straight into it
 	indexes [][]string // the columns of each index that can find rows
 	id      uint32     // the catalogue's, or 0 if the user may not add an index
