@@ -63,6 +63,7 @@ Exit codes: 0 done; 1 failed; 3 some tables failed, or in different ways;
 4 bad usage or configuration; 5 a guard refused; 10 state or sink lost, stale or
 damaged; 11 another run holds the table; 130 interrupted.`,
 		Example: `  producer demo              see it work, with no server
+  producer init "$DB_URL"    write producer.yaml from a database or a file
   producer run               publish the changes of every table in producer.yaml
   producer tail orders       read a table's events back`,
 		SilenceUsage:  true,

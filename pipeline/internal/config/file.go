@@ -23,7 +23,7 @@ const maxFileSize = 1 << 20
 func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fault.Config(`%s does not exist; name your config with -c FILE, or get one to start from with "producer demo --keep"`, path)
+		return "", fault.Config(`%s does not exist; name your config with -c FILE, or write one with "producer init"`, path)
 	}
 	if err != nil {
 		return "", fault.Config("cannot read the config: %w", err)
