@@ -88,25 +88,32 @@ func (t *table) topic() (*kafka.Topic, error) {
 }
 
 func (t *table) openCluster(topics ...string) (*kafka.Cluster, error) {
-	o, err := t.kafkaOptions()
+	o, err := t.pipeline.kafkaOptions()
+	if k := t.pipeline.config.Kafka; k != nil {
+		err = k.Lacks()
+	}
 	if err != nil {
 		return nil, err
 	}
-	o.Topics = topics
+	o.Topics, o.Memory = topics, t.memory/8
 	return kafka.Open(o)
 }
 
-func (t *table) kafkaOptions() (kafka.Options, error) {
-	p, k := t.pipeline, t.pipeline.config.Kafka
+// kafkaOptions does without the variables that only credentials need.
+func (p *Pipeline) kafkaOptions() (kafka.Options, error) {
+	k := p.config.Kafka
 	if k == nil {
 		return kafka.Options{}, fault.Config(`this needs a topic, but %s has no "kafka" section`, p.config.Path)
 	} else if k.Unset != nil {
 		return kafka.Options{}, k.Unset
 	}
-	o := kafka.Options{Brokers: k.Brokers, TLS: tlsFiles(k.TLS), SASL: (*kafka.SASL)(k.SASL),
+	o := kafka.Options{Brokers: k.Brokers, TLS: tlsFiles(k.TLS),
 		ExistingTopics: !k.CreateTopics, Partitions: k.Partitions, Replicas: k.ReplicationFactor,
 		Format: schemas.Format(k.Format), Tombstones: k.Tombstones, Compression: k.Compression,
-		Memory: t.memory / 8, RetryFor: p.retry.For, Log: p.log}
+		RetryFor: p.retry.For, Log: p.log}
+	if s := k.SASL; s != nil {
+		o.SASL = &kafka.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: s.Password}
+	}
 	if r := k.Registry; r != nil {
 		o.Registry = &kafka.Registry{URL: r.URL, Username: r.Username, Password: r.Password, TLS: tlsFiles(r.TLS), ExistingSchemas: !r.AutoRegister}
 	}

@@ -70,7 +70,11 @@ func Open(o Options) (*Cluster, error) {
 }
 
 // Close closes the connections.
-func (c *Cluster) Close() { c.brokers.Close() }
+func (c *Cluster) Close() {
+	if c.brokers.Close(); c.registry != nil {
+		c.registry.transport.CloseIdleConnections()
+	}
+}
 
 // Topic returns one of the topics named in the options.
 func (c *Cluster) Topic(name string) *Topic {

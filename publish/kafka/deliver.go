@@ -92,10 +92,12 @@ func (t *Topic) begin(ctx context.Context, chain ledger.Chain, d *publish.Delive
 		if err != nil {
 			return nil, err
 		}
-		e.From = run.Number
+		if e.From = run.Number; !run.Table.Equal(last.Table) {
+			e.ValueSchema = run.Table.ValueSchema(o.Format).Text
+		}
 		b.Encodings = append(b.Encodings, e)
 	}
-	b.Producer, err = t.cluster.brokers.NewProducer(ctx)
+	b.Producer, err = t.cluster.brokers.NewProducer(ctx, t.name)
 	return b, err
 }
 

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"strconv"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -66,7 +67,7 @@ func (t *Topic) encoding(ctx context.Context, chain ledger.Chain, table *schemas
 		return e, nil
 	}
 	// A live topic's key schema is only looked up: a registry that has lost it must stay empty, to be restored.
-	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry || was != nil); err != nil {
+	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry || was != nil); err != nil && (was == nil || !errors.Is(err, errUnregistered)) {
 		return e, err
 	}
 	if was != nil && e.KeyID != was.KeyID {

@@ -116,12 +116,11 @@ func (t *Topic) Prepare(ctx context.Context, table *schemas.Table, dry bool) (pu
 const week = "604800000" // in milliseconds
 
 // specs returns the data topic and the runs topic as they are created.
-func (t *Topic) specs() []broker.Spec {
-	o := t.cluster.options
+func (o Options) specs(name string) []broker.Spec {
 	specs := []broker.Spec{
-		{Name: t.name, Layout: broker.Layout{Partitions: o.Partitions, Replicas: o.Replicas},
+		{Name: name, Layout: broker.Layout{Partitions: o.Partitions, Replicas: o.Replicas},
 			Settings: map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": week, "delete.retention.ms": week}},
-		{Name: t.name + runsSuffix, Layout: broker.Layout{Partitions: 1, Replicas: o.Replicas},
+		{Name: name + runsSuffix, Layout: broker.Layout{Partitions: 1, Replicas: o.Replicas},
 			Settings: map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}},
 	}
 	for _, s := range specs {
@@ -137,7 +136,7 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 	if t.maxBatch > 0 {
 		return nil
 	}
-	brokers, specs := t.cluster.brokers, t.specs()
+	brokers, specs := t.cluster.brokers, t.cluster.options.specs(t.name)
 	var missing []broker.Spec
 	var names []string
 	for _, spec := range specs {
@@ -169,7 +168,7 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 		}
 	}
 	if len(missing) == 0 {
-		t.maxBatch = maxBatch
+		t.maxBatch = min(maxBatch, broker.MaxBatchBytes) // nothing is written that could not be read back
 	}
 	return nil
 }

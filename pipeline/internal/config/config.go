@@ -5,6 +5,7 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -56,7 +57,24 @@ type Kafka struct {
 	Tombstones        bool      `yaml:"tombstones" default:"true"`
 	Compression       string    `yaml:"compression" default:"snappy" oneof:"none gzip snappy lz4 zstd"`
 	Start             string    `yaml:"start" oneof:"beginning snapshot now"`
-	Unset             error     // as in Connection; covers TLS, SASL and Registry
+	Unset             error     // as in Connection; Lacks adds the parts below
+}
+
+// Lacks names the unset variables that a connection to Kafka needs.
+func (k *Kafka) Lacks() error {
+	lacks := k.Unset
+	if k.TLS != nil {
+		lacks = errors.Join(lacks, k.TLS.Unset)
+	}
+	if k.SASL != nil {
+		lacks = errors.Join(lacks, k.SASL.Unset)
+	}
+	if r := k.Registry; r != nil {
+		if lacks = errors.Join(lacks, r.Unset); r.TLS != nil {
+			lacks = errors.Join(lacks, r.TLS.Unset)
+		}
+	}
+	return lacks
 }
 
 // Registry is a schema registry.
@@ -66,6 +84,7 @@ type Registry struct {
 	Password     string `yaml:"password" is:"secret"`
 	TLS          *TLS   `yaml:"tls"`
 	AutoRegister bool   `yaml:"auto_register" default:"true"`
+	Unset        error
 }
 
 // TLS secures the connections to brokers or to a registry.
@@ -74,6 +93,7 @@ type TLS struct {
 	CAFile   string `yaml:"ca_file" is:"path"` // empty for the system's CAs
 	CertFile string `yaml:"cert_file" is:"path"`
 	KeyFile  string `yaml:"key_file" is:"path secret"`
+	Unset    error
 }
 
 // SASL is a Kafka user.
@@ -81,6 +101,7 @@ type SASL struct {
 	Mechanism string `yaml:"mechanism" is:"required" oneof:"plain scram-sha-256 scram-sha-512"`
 	Username  string `yaml:"username" is:"required"`
 	Password  string `yaml:"password" is:"required secret"`
+	Unset     error
 }
 
 // Files is the sink that writes Avro files.

@@ -112,12 +112,13 @@ func TestEverySetting(t *testing.T) {
 		Memory: 3 << 29, TempDir: filepath.Join(dir, "tmp"), Parallel: 4, Timeout: 90 * time.Minute,
 		Connections: map[string]Connection{"dwh": {URL: "postgresql://u:p@localhost/db"}},
 		Kafka: &Kafka{
-			Brokers: []string{"a:1", "b:2", "[::1]:3"}, Registry: &Registry{URL: "http://localhost:8081"},
+			Brokers: []string{"a:1", "b:2", "[::1]:3"}, Registry: &Registry{URL: "http://localhost:8081", AutoRegister: true},
+			CreateTopics: true, Format: "envelope", Tombstones: true, Compression: "snappy",
 			Topic: "cdc.{table}", Partitions: 6, ReplicationFactor: 3, Start: "now",
 		},
 		Files: &Files{Dir: filepath.Join(dir, "changes"), Start: "snapshot"},
 		Tables: []*Table{{
-			Name: "orders", Topic: "cdc.orders", MaxDeletePercent: 0.5, MaxUpdatePercent: new(0.0), ReadParallel: 8,
+			Name: "orders", Topic: "cdc.orders", NewColumns: "publish", MaxDeletePercent: 0.5, MaxUpdatePercent: new(0.0), ReadParallel: 8,
 			Source: Source{Connection: "dwh", Schema: "SALES", Table: "erp::Größe", Where: "MANDT = '100'"},
 			Shape: source.Shape{
 				Key: []string{"NO", "007", "1e3", "null"}, Rename: map[string]string{"Sales": "Revenue", "on": "off"},
@@ -128,11 +129,11 @@ func TestEverySetting(t *testing.T) {
 				}},
 			},
 		}, {
-			Name: "a_query", Topic: "cdc.a_query", Deletes: true, MaxDeletePercent: 25, GuardMinRows: 100, ReadParallel: 2,
+			Name: "a_query", Topic: "cdc.a_query", NewColumns: "publish", Deletes: true, MaxDeletePercent: 25, GuardMinRows: 100, ReadParallel: 2,
 			Source: Source{Connection: "dwh", Query: "select $$a$$,\n  '${x}'\n"},
 			Shape:  source.Shape{Columns: []string{"a", "b"}, Compare: []string{"b"}},
 		}, {
-			Name: "prices", Topic: "cdc.prices", Deletes: true, MaxDeletePercent: 25, GuardMinRows: 100, ReadParallel: 2,
+			Name: "prices", Topic: "cdc.prices", NewColumns: "publish", Deletes: true, MaxDeletePercent: 25, GuardMinRows: 100, ReadParallel: 2,
 			Source: Source{File: filepath.Join(dir, "../prices.csv"), Delimiter: "\t", Encoding: "latin1", DecimalSeparator: ","},
 			Shape: source.Shape{Key: []string{"sku"}, Types: map[string]source.Override{
 				"price": {Type: &schemas.Type{Kind: schemas.Decimal, Precision: 10, Scale: 2}},

@@ -73,7 +73,15 @@ func TestOneMistakeOneMessage(t *testing.T) {
 		{top("kafka: {brokers: ['a:1', b]}"), `address 2 in "brokers" must have the form host:port`},
 		{top("kafka: {brokers: 'PLAINTEXT://a:1'}"), "host:port"},
 		{top("kafka: {brokers: a:1,b:2}"), "a value with a comma needs quotes"},
-		{top("kafka: {brokers: 'a:1', tls: true}"), `unknown setting "tls"`},
+		{top("kafka: {brokers: 'a:1', tls: ca.pem}"), `"tls" must be true or false`},
+		{top("kafka: {brokers: 'a:1', tls: {key_file: k}}"), `"key_file" needs "cert_file"`},
+		{top("kafka: {brokers: 'a:1', tls: {cert_file: c, key_file: '-----BEGIN PRIVATE'}}"), "not its contents"},
+		{top("kafka: {brokers: 'a:1', sasl: {mechanism: PLAIN, username: u, password: p}}"), `did you mean "plain"?`},
+		{top("kafka: {brokers: 'a:1', sasl: {mechanism: plain, username: u}}"), `"sasl" needs "password"`},
+		{top("kafka: {brokers: 'a:1', schema_registry: {url: 'http://h', password: p}}"), `"password" needs "username"`},
+		{top("kafka: {brokers: 'a:1', schema_registry: {url: 'http://u:p@h', username: u, password: p}}"), "has a user already"},
+		{top("kafka: {brokers: 'a:1', schema_registry: 'http://u:1/x@h'}"), `has a password with "/"`},
+		{top("kafka: {brokers: 'a:1', schema_registry: {url: 'http://h', tls: true}}"), `"tls" contradicts`},
 		{top("kafka: {brokers: 'a:1', schema_registry: 'localhost:8081'}"), "http://host:port"},
 		{top("kafka: {brokers: 'a:1', topic: {table}}"), `in quotes, if it starts with "{"`},
 		{top("defaults: {deletes: maybe}"), `:4: "deletes" must be true or false`},
@@ -210,6 +218,8 @@ func TestNoSecretInErrors(t *testing.T) {
 		url, url + ": x", top("state: " + url), top("parallel: ${TEST_SECRET}"),
 		top("kafka: {brokers: 'u:hunter2@h:1'}"), top("kafka: {brokers: '${TEST_SECRET}', topic: '${TEST_SECRET}'}"),
 		top("kafka: {brokers: 'a:1', schema_registry: 'http://u:hunter2@h:x'}"), top("kafka: {sasl: {password: hunter2}}"),
+		top("kafka: {sasl: {password: a,hunter2}}"), top("kafka: {sasl: {password:hunter2}}"), top("kafka: {sasl: {password: [hunter2]}}"),
+		top("kafka: {sasl: {password hunter2}}"), top("kafka: {schema_registry: {password: a, hunter2}}"), top("kafka: {sasl: hunter2}"),
 		from("{table: t, connection: '" + url + "'}"), from("{table: t, connection: 'host=h password=hunter2'}"),
 		from("{table: t, connection: '${TEST_SECRET}'}"), table("types: {a: '${TEST_SECRET}'}"),
 	} {
@@ -221,7 +231,7 @@ func TestNoSecretInErrors(t *testing.T) {
 
 func TestNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for path, want := range map[string]string{"producer.yaml": "producer demo --keep", ".": "cannot read the config"} {
+	for path, want := range map[string]string{"producer.yaml": "producer init", ".": "cannot read the config"} {
 		if _, err := Load(path); !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", path, err)
 		}

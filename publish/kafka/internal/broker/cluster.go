@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,6 +18,8 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
 )
+
+const clientID = "fulldelta"
 
 // requestTimeout bounds a request; the broker waits half of it for replicas.
 const requestTimeout = 30 * time.Second
@@ -37,6 +40,7 @@ type Cluster struct {
 	Retry retry.Policy
 
 	brokers     []string
+	dialer      *dialer
 	transport   *kafka.Transport
 	compression kafka.Compression
 
@@ -51,8 +55,8 @@ func New(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Retry: o.Retry, brokers: o.Brokers,
-		transport: &kafka.Transport{ClientID: "fulldelta", MetadataTopics: o.Topics, TLS: o.TLS, SASL: mechanism}}
+	c := &Cluster{Retry: o.Retry, brokers: o.Brokers, dialer: &dialer{tls: o.TLS, sasl: o.SASL}}
+	c.transport = &kafka.Transport{ClientID: clientID, MetadataTopics: o.Topics, Dial: c.dialer.dial, SASL: mechanism}
 	if err := c.compression.UnmarshalText([]byte(o.Compression)); err != nil {
 		return nil, fault.Config("%w", err)
 	}
@@ -86,8 +90,11 @@ func (c *Cluster) replace(old *kafka.Client) {
 	c.current = &kafka.Client{Addr: kafka.TCP(slices.Concat(c.brokers[first:], c.brokers[:first])...), Timeout: requestTimeout, Transport: c.transport}
 }
 
+// step is what a request does, and the ACL that it needs.
+type step struct{ doing, operation, topic string }
+
 // try makes one request, and marks its error.
-func (c *Cluster) try(ctx context.Context, doing string, request func(*kafka.Client) error) error {
+func (c *Cluster) try(ctx context.Context, s step, request func(*kafka.Client) error) error {
 	client := c.client()
 	err := request(client)
 	if err == nil {
@@ -96,19 +103,35 @@ func (c *Cluster) try(ctx context.Context, doing string, request func(*kafka.Cli
 		return ctx.Err()
 	}
 	var code kafka.Error
-	if !errors.As(err, &code) {
+	if errors.Is(err, fault.ErrConfig) {
+		return withoutCaller(err)
+	} else if errors.Is(err, fault.ErrDamaged) {
+		return fmt.Errorf("%s: %w", s.doing, withoutCaller(err))
+	} else if !errors.As(err, &code) {
 		c.replace(client)
-		return fault.Transient("%s at %s: %w", doing, strings.Join(c.brokers, ", "), withoutCaller(err))
+		return fault.Transient("%s at %s: %w", s.doing, strings.Join(c.brokers, ", "), withoutCaller(err))
 	}
-	if err = explain(doing, code); errors.Is(err, fault.ErrTransient) && !slices.Contains(sequenceErrors, code) {
+	if err = c.explain(s, code); errors.Is(err, fault.ErrTransient) && !slices.Contains(sequenceErrors, code) {
 		c.replace(client)
 	}
 	return err
 }
 
 // do is try with retries.
-func (c *Cluster) do(ctx context.Context, doing string, request func(*kafka.Client) error) error {
-	return c.Retry.Do(ctx, func() error { return c.try(ctx, doing, request) })
+func (c *Cluster) do(ctx context.Context, s step, request func(*kafka.Client) error) error {
+	return c.Retry.Do(ctx, func() error { return c.try(ctx, s, request) })
+}
+
+// await gives the brokers time to take in something new, whatever the retry
+// policy says: until then, their passing refusals are no failure.
+func (c *Cluster) await(ctx context.Context, ready func() error) (err error) {
+	_ = retry.Policy{For: requestTimeout}.Do(ctx, func() error {
+		if err = ready(); errors.As(err, new(refusal)) {
+			return err
+		}
+		return nil
+	})
+	return cmp.Or(ctx.Err(), err)
 }
 
 // withoutCaller takes off the Go method's name that kafka-go puts before an error.
@@ -133,11 +156,19 @@ type refusal struct{ code kafka.Error }
 func (r refusal) Error() string { return fmt.Sprintf("%s (error %d)", r.code.Title(), int(r.code)) }
 func (r refusal) Unwrap() error { return r.code }
 
-func explain(doing string, code kafka.Error) error {
-	err := refusal{code}
+func (c *Cluster) explain(s step, code kafka.Error) error {
+	doing, err, d := s.doing, refusal{code}, c.dialer
 	switch {
 	case code == kafka.TopicAuthorizationFailed || code == kafka.ClusterAuthorizationFailed:
-		return fault.Config("%s: %w; the Kafka user lacks an ACL for this", doing, err)
+		return fault.Config(`%s: the Kafka user lacks the ACL %s on topic %s; "producer export DIR" writes all that it needs`, doing, s.operation, s.topic)
+	case code == kafka.SASLAuthenticationFailed && d.sasl != nil:
+		return d.sasl.rejected()
+	case code == kafka.UnsupportedSASLMechanism && d.sasl != nil:
+		return fault.Config(`Kafka does not take %s; set "mechanism" in "sasl" to %s`, d.sasl.Mechanism, cmp.Or(mechanisms(c.brokers[0], d.tls), "one that it offers"))
+	case code == kafka.IllegalSASLState:
+		return fault.Config(`Kafka takes no login at %s; remove "sasl" under "kafka", or use the brokers' SASL port`, strings.Join(c.brokers, ", "))
+	case code == kafka.PolicyViolation:
+		return fault.Config(`%s: %w; the cluster forbids these settings, so have the topics made from "producer export DIR"`, doing, err)
 	case code == kafka.MessageSizeTooLarge || code == kafka.RecordListTooLarge:
 		return fmt.Errorf("%s: %w; raise the topic's max.message.bytes and run again", doing, err)
 	case code == kafka.InvalidReplicationFactor:

@@ -14,7 +14,7 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// fetchBytes is small because kafka-go decompresses a whole response at once.
+// fetchBytes is small because a response is decompressed at once.
 const fetchBytes = 512 << 10
 
 // Record is a record as read. Its bytes are valid until the next one is read.
@@ -128,7 +128,7 @@ func (r *reader) fill(ctx context.Context) error {
 }
 
 func (r *reader) fetch(ctx context.Context, at int64) (batches []fetched, err error) {
-	err = r.cluster.do(ctx, fmt.Sprintf("reading topic %s, partition %d", r.topic, r.partition), func(client *kafka.Client) error {
+	err = r.cluster.do(ctx, step{fmt.Sprintf("reading topic %s, partition %d", r.topic, r.partition), "Read", r.topic}, func(client *kafka.Client) error {
 		res, err := client.Fetch(ctx, &kafka.FetchRequest{Topic: r.topic, Partition: r.partition, Offset: at,
 			MinBytes: 1, MaxBytes: fetchBytes, MaxWait: 100 * time.Millisecond})
 		if err != nil {

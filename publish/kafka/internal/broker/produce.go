@@ -104,16 +104,18 @@ type Producer struct {
 // Anonymous writes without the duplicate check.
 var Anonymous = Producer{-1, -1}
 
-// NewProducer has the cluster issue an id that no one else has.
-func (c *Cluster) NewProducer(ctx context.Context) (p Producer, err error) {
-	err = c.do(ctx, "asking for a producer id", func(client *kafka.Client) error {
+// NewProducer has the cluster issue an id that no one else has, for writing to a topic.
+func (c *Cluster) NewProducer(ctx context.Context, topic string) (p Producer, err error) {
+	request := func(client *kafka.Client) error {
 		res, err := client.InitProducerID(ctx, &kafka.InitProducerIDRequest{ProducerID: -1, ProducerEpoch: -1})
 		if err != nil {
 			return err
 		}
 		p = Producer{int64(res.Producer.ProducerID), int16(res.Producer.ProducerEpoch)}
 		return res.Error
-	})
+	}
+	// A broker that has just started has yet to fetch its first block of ids.
+	err = c.await(ctx, func() error { return c.do(ctx, step{"asking for a producer id", "Write", topic}, request) })
 	return p, err
 }
 
@@ -144,7 +146,7 @@ func (c *Cluster) Produce(ctx context.Context, topic string, partition int, b *B
 	if err := b.encode(skip, c.compression, p, sequence); err != nil {
 		return 0, err
 	}
-	err = c.try(ctx, fmt.Sprintf("writing to topic %s, partition %d", topic, partition), func(client *kafka.Client) error {
+	err = c.try(ctx, step{fmt.Sprintf("writing to topic %s, partition %d", topic, partition), "Write", topic}, func(client *kafka.Client) error {
 		res, err := client.RawProduce(ctx, &kafka.RawProduceRequest{Topic: topic, Partition: partition, RequiredAcks: kafka.RequireAll,
 			RawRecords: protocol.RawRecordSet{Reader: bytes.NewReader(b.encoded.Bytes())}})
 		if err != nil {

@@ -27,3 +27,7 @@ func (s *SASL) mechanism() (sasl.Mechanism, error) {
 	}
 	return mechanism, nil
 }
+
+func (s *SASL) rejected() error {
+	return fault.Config(`Kafka rejects the login: wrong "username" or "password" in "sasl", or the user has no password for %s`, s.Mechanism)
+}

@@ -3,10 +3,11 @@ package broker
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"strings"
 
 	"github.com/segmentio/kafka-go"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
 // Layout is the size of a topic. It is zero for one that does not exist.
@@ -14,7 +15,7 @@ type Layout struct{ Partitions, Replicas int }
 
 // Layout describes a topic, from metadata that may be some seconds old.
 func (c *Cluster) Layout(ctx context.Context, topic string) (l Layout, err error) {
-	err = c.do(ctx, "looking up topic "+topic, func(client *kafka.Client) error {
+	err = c.do(ctx, step{"looking up topic " + topic, "Describe", topic}, func(client *kafka.Client) error {
 		res, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{topic}})
 		if err != nil {
 			return err
@@ -40,9 +41,10 @@ type Spec struct {
 	Settings map[string]string
 }
 
-// Create creates those of the topics that do not exist, and waits until all are known.
+// Create creates those of the topics that do not exist, and waits until all can be used.
 func (c *Cluster) Create(ctx context.Context, specs ...Spec) error {
 	var request kafka.CreateTopicsRequest
+	var names []string
 	for _, s := range specs {
 		config := kafka.TopicConfig{Topic: s.Name, NumPartitions: s.Partitions, ReplicationFactor: -1}
 		if s.Replicas > 0 {
@@ -51,9 +53,10 @@ func (c *Cluster) Create(ctx context.Context, specs ...Spec) error {
 		for name, value := range s.Settings {
 			config.ConfigEntries = append(config.ConfigEntries, kafka.ConfigEntry{ConfigName: name, ConfigValue: value})
 		}
-		request.Topics = append(request.Topics, config)
+		request.Topics, names = append(request.Topics, config), append(names, s.Name)
 	}
-	return c.do(ctx, "creating topic "+specs[0].Name, func(client *kafka.Client) error {
+	all := strings.Join(names, " and ")
+	err := c.do(ctx, step{"creating topic " + all, "Create", all}, func(client *kafka.Client) error {
 		res, err := client.CreateTopics(ctx, &request)
 		if err != nil {
 			return err
@@ -63,21 +66,33 @@ func (c *Cluster) Create(ctx context.Context, specs ...Spec) error {
 				return err
 			}
 		}
-		known, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: slices.Collect(maps.Keys(res.Errors))})
-		if err != nil {
-			return err
-		}
-		for _, t := range known.Topics {
-			err = errors.Join(err, t.Error)
-		}
-		return err
+		return nil
 	})
+	for i := 0; err == nil && i < len(names); i++ {
+		err = c.await(ctx, func() error { return c.usable(ctx, names[i]) })
+	}
+	return err
+}
+
+// usable returns nil once a topic is known, and each partition's leader serves it.
+func (c *Cluster) usable(ctx context.Context, topic string) error {
+	layout, err := c.Layout(ctx, topic)
+	if err != nil {
+		return err
+	} else if layout.Partitions == 0 {
+		c.Reconnect()
+		return fault.Transient("waiting for the new topic %s: %w", topic, refusal{kafka.UnknownTopicOrPartition})
+	}
+	if _, err = c.Offsets(ctx, topic, layout.Partitions, End); err == nil {
+		_, err = c.Settings(ctx, topic)
+	}
+	return err
 }
 
 // Settings returns a topic's configuration.
 func (c *Cluster) Settings(ctx context.Context, topic string) (map[string]string, error) {
 	settings := map[string]string{}
-	return settings, c.do(ctx, "reading the settings of topic "+topic, func(client *kafka.Client) error {
+	return settings, c.do(ctx, step{"reading the settings of topic " + topic, "DescribeConfigs", topic}, func(client *kafka.Client) error {
 		res, err := client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{
 			Resources: []kafka.DescribeConfigRequestResource{{ResourceType: kafka.ResourceTypeTopic, ResourceName: topic}}})
 		if err != nil {
@@ -123,7 +138,7 @@ func (c *Cluster) offsets(ctx context.Context, topic string, first, n int, edge 
 	for i := range wanted {
 		wanted[i] = kafka.OffsetRequest{Partition: first + i, Timestamp: int64(edge)}
 	}
-	return offsets, c.do(ctx, "reading the offsets of topic "+topic, func(client *kafka.Client) error {
+	return offsets, c.do(ctx, step{"reading the offsets of topic " + topic, "Describe", topic}, func(client *kafka.Client) error {
 		res, err := client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: map[string][]kafka.OffsetRequest{topic: wanted}})
 		if err != nil {
 			return err

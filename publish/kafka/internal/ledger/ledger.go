@@ -179,6 +179,9 @@ func (l *Ledger) fits(h Head) bool {
 // share keeps a long chain small: it holds each schema once.
 func (l *Ledger) share(b *Begin) {
 	b.KeySchema, b.ValueSchema = "", ""
+	for i := range b.Encodings {
+		b.Encodings[i].ValueSchema = ""
+	}
 	if last := l.chain.Last(); last != nil {
 		known := last.Begin.Encoding(last.Begin.Run).Table
 		for i := range b.Encodings {
@@ -216,6 +219,8 @@ func (l *Ledger) append(ctx context.Context, marker any) (Chain, error) {
 	value, err := json.Marshal(marker)
 	if err != nil {
 		return nil, err
+	} else if tooLarge(value) {
+		return nil, fault.Config("the marker for topic %s holds too many columns and schemas to be read back; replay fewer runs at once", l.topic)
 	}
 	var batch broker.Batch
 	batch.Add(nil, value, nil)

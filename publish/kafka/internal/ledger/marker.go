@@ -8,6 +8,7 @@
 package ledger
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -23,8 +24,10 @@ const (
 	// version covers the markers, and the bytes of the records between them.
 	version = 1
 
-	maxMarkerBytes = 16 << 20
-	maxPartitions  = 100_000
+	maxMarkerBytes   = 16 << 20
+	maxMarkerObjects = 200_000
+	maxMarkerValues  = 1_000_000
+	maxPartitions    = 100_000
 )
 
 // Head is what both markers have. The run is the delivery's last.
@@ -71,6 +74,8 @@ type Encoding struct {
 	Table   *schemas.Table `json:"table"`
 	KeyID   int            `json:"key_id,omitempty"`
 	ValueID int            `json:"value_id,omitempty"`
+
+	ValueSchema string `json:"value_schema,omitempty"` // unless it is the BEGIN's own
 }
 
 // Mode returns the way in which the delivery sends its runs.
@@ -100,10 +105,15 @@ type End struct {
 
 var errForeign = errors.New("not a marker")
 
+// tooLarge bounds what decoding allocates, which for "{}," is far more than its length.
+func tooLarge(marker []byte) bool {
+	return len(marker) > maxMarkerBytes || bytes.Count(marker, []byte("{")) > maxMarkerObjects || bytes.Count(marker, []byte(",")) > maxMarkerValues
+}
+
 // parse returns one of the two markers, or errForeign.
 func parse(value []byte) (*Begin, *End, error) {
 	var h Head
-	if len(value) > maxMarkerBytes || json.Unmarshal(value, &struct {
+	if tooLarge(value) || json.Unmarshal(value, &struct {
 		Status  *string `json:"status"`
 		Version *int    `json:"fulldelta"`
 	}{&h.Status, &h.Version}) != nil || h.Version < 1 {

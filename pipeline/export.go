@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/publish/kafka"
+)
+
+// ExportOptions say what to export, and where.
+type ExportOptions struct {
+	Dir    string
+	Tables []string // empty for all
+}
+
+// Exported is what Export wrote for one table.
+type Exported struct {
+	Table   string   `json:"table"`
+	Topic   string   `json:"topic"`
+	Schemas []string `json:"schemas,omitempty"` // paths; none for a table without a source
+	Outcome
+}
+
+func (r *Exported) finish(table string, o Outcome) { r.Table, r.Outcome = table, o }
+
+// Export writes what the cluster and the registry must have for the next run:
+// schemas, topic settings and ACLs. It asks the sources for their columns,
+// contacts neither Kafka nor the registry, and changes nothing outside Dir.
+func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, error) {
+	selected, err := p.config.Select(o.Tables)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := p.kafkaOptions()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range selected {
+		cluster.Topics = append(cluster.Topics, t.Topic)
+	}
+	if err := os.MkdirAll(filepath.Join(o.Dir, "schemas"), 0o700); err != nil {
+		return nil, fault.Config("cannot make the folder to export to: %w", err)
+	} else if err := exportNeeds(o.Dir, cluster.Needs()); err != nil {
+		return nil, err
+	}
+	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Exported) error {
+		if r.Topic = t.Topic; t.requireSource() != nil {
+			return nil
+		} else if err := t.readHistory(ctx); err != nil {
+			return err
+		}
+		schema, err := t.describe(ctx)
+		if err != nil {
+			return err
+		}
+		subjects := filepath.Join(o.Dir, "schemas", t.Topic)
+		r.Schemas = []string{subjects + "-key.avsc", subjects + "-value.avsc"}
+		return errors.Join(os.WriteFile(r.Schemas[0], []byte(schema.KeySchema().Text), 0o600),
+			os.WriteFile(r.Schemas[1], []byte(schema.ValueSchema(cluster.Format).Text), 0o600))
+	})
+}
+
+func exportNeeds(dir string, needs kafka.Needs) error {
+	topics, err := json.MarshalIndent(needs.Topics, "", "  ")
+	if err != nil {
+		return err
+	}
+	acls, err := json.MarshalIndent(map[string][]kafka.ACL{"producer": needs.Producer, "reader": needs.Reader}, "", "  ")
+	if err != nil {
+		return err
+	}
+	for name, text := range map[string]string{
+		"topics.json":      string(topics) + "\n",
+		"acls.json":        string(acls) + "\n",
+		"topics.sh":        topicsScript(needs.Topics),
+		"acls-producer.sh": aclsScript("producer", "every producer command", needs.Producer),
+		"acls-reader.sh":   aclsScript("reader", `a host that runs only "producer load" or "producer tail"`, needs.Reader),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// The scripts need no quoting: the config admits no character in a topic's name that a shell reads.
+func topicsScript(topics []kafka.TopicSpec) string {
+	var script strings.Builder
+	script.WriteString(`#!/bin/sh
+# Creates the topics that do not exist yet.
+# Usage: sh topics.sh --bootstrap-server HOST:PORT [--command-config FILE]
+# Set KAFKA_TOPICS if the tool has another name, such as kafka-topics.sh.
+set -e
+`)
+	for _, t := range topics {
+		fmt.Fprintf(&script, `"${KAFKA_TOPICS:-kafka-topics}" "$@" --create --if-not-exists --topic=%s --partitions %d`, t.Name, t.Partitions)
+		if t.Replicas > 0 {
+			fmt.Fprintf(&script, " --replication-factor %d", t.Replicas)
+		}
+		for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
+			fmt.Fprintf(&script, " --config %s=%s", name, t.Settings[name])
+		}
+		script.WriteString("\n")
+	}
+	return script.String()
+}
+
+func aclsScript(role, purpose string, acls []kafka.ACL) string {
+	var script strings.Builder
+	fmt.Fprintf(&script, `#!/bin/sh
+# Grants a user the ACLs for %s.
+# Usage: sh acls-%s.sh User:NAME --bootstrap-server HOST:PORT [--command-config FILE]
+# Set KAFKA_ACLS if the tool has another name, such as kafka-acls.sh.
+set -e
+principal=${1:?name the principal first, as in User:erp}
+shift
+`, purpose, role)
+	for _, acl := range acls {
+		fmt.Fprintf(&script, `"${KAFKA_ACLS:-kafka-acls}" "$@" --add --allow-principal "$principal" --topic=%s --operation %s`+"\n",
+			acl.Topic, strings.Join(acl.Operations, " --operation "))
+	}
+	return script.String()
+}
