@@ -60,11 +60,21 @@ func markerDecoder(ctx context.Context, brokers []string, runsTopic string) deco
 			Status string `json:"status"`
 			Key    string `json:"key_schema"`
 			Value  string `json:"value_schema"`
+
+			Encodings []struct {
+				Value string `json:"value_schema"`
+			}
 		}
 		if isMarker := json.Unmarshal(record.Value, &marker) == nil; !isMarker || marker.Status != "BEGIN" {
 			return nil
 		}
-		for _, text := range []string{marker.Key, marker.Value} {
+		texts := []string{marker.Key}
+		for _, e := range marker.Encodings {
+			if e.Value != "" {
+				texts = append(texts, e.Value)
+			}
+		}
+		for _, text := range append(texts, marker.Value) {
 			schema, err := parseSchema(text)
 			if err != nil {
 				return err
