@@ -263,7 +263,7 @@ tables:
 	for want, err := range map[string]error{
 		`producer.yaml:3: "a" needs the environment variable TEST_A, which is not set`: c.Connections["a"].Unset,
 		`:6: "brokers" needs the environment variable TEST_BROKERS`:                    c.Kafka.Unset,
-		`:7: "schema_registry" needs the environment variable TEST_REGISTRY`:           c.Kafka.Unset,
+		`:7: "schema_registry" needs the environment variable TEST_REGISTRY`:           c.Kafka.Lacks(),
 		"TEST_PARTITIONS":        c.Kafka.Unset,
 		"TEST_DIR":               c.Tables[1].Source.Unset,
 		"TEST_CONNECTION":        c.Tables[2].Source.Unset,
