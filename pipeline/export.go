@@ -52,7 +52,8 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 		return nil, err
 	}
 	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Exported) error {
-		if r.Topic = t.Topic; t.requireSource() != nil {
+		r.Topic = t.Topic
+		if sourced := t.requireSource() == nil; !sourced {
 			return nil
 		} else if err := t.readHistory(ctx); err != nil {
 			return err

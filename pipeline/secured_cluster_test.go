@@ -58,7 +58,7 @@ func issueSecured(t *testing.T, name string, issuer *securedIdentity) securedIde
 	must(t, err)
 	store := func(kind string, der []byte) (text, path string) {
 		block, path := pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), filepath.Join(t.TempDir(), name+".pem")
-		must(t, os.WriteFile(path, block, 0o600))
+		must(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(block), "\n", "\r\n")), 0o600)) // as Notepad saves it
 		return string(block), path
 	}
 	id.certPEM, id.certFile = store("CERTIFICATE", der)
