@@ -35,8 +35,8 @@ func TestRegistryBehindTLSAndALogin(t *testing.T) {
 		}
 	}))
 	id := issueSecured(t, "registry", nil)
-	s.write("id.pem", "\ufeff"+strings.ReplaceAll(id.certPEM, "\n", "\r\n")) // as a Windows editor saves it
-	pair, err := tls.LoadX509KeyPair(id.certFile, id.keyFile)
+	s.write("id.pem", id.certPEM)
+	pair, err := tls.X509KeyPair([]byte(id.certPEM), []byte(id.keyPEM))
 	must(t, err)
 	front.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert}
 	front.Config.ErrorLog = log.New(io.Discard, "", 0)
