@@ -74,7 +74,7 @@ func (d *Draft) check(m *Manifest) error {
 
 // build stores the rest of the log and the new snapshot, and describes them in m.
 func (d *Draft) build(ctx context.Context, m *Manifest) (err error) {
-	m.Counts, m.Rows, m.Checksum, m.layout.Snapshot = schemas.Counts{}, d.baseRows, d.baseSum, d.base
+	m.Counts, m.Rows, m.Checksum, m.layout.snapshot = schemas.Counts{}, d.baseRows, d.baseSum, d.base
 	if d.log == nil {
 		return nil
 	}
@@ -83,11 +83,11 @@ func (d *Draft) build(ctx context.Context, m *Manifest) (err error) {
 	}
 	m.Counts, m.Checksum, m.layout.Log = d.log.counts, d.log.sum, d.log.parts
 	m.Rows += m.Inserts - m.Deletes
-	if len(d.base) == 0 {
+	if len(d.base.Snapshot) == 0 {
 		m.layout.Snapshot = m.layout.Log
 		return nil
 	}
-	m.layout.Snapshot, err = d.rewrite(ctx, m.layout.Log)
+	m.layout.snapshot, err = d.apply(ctx, m.layout.Log)
 	return err
 }
 

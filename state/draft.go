@@ -27,7 +27,7 @@ type Draft struct {
 	parent  *Manifest
 	err     error
 
-	base     []part
+	base     snapshot
 	baseRows int64
 	baseSum  schemas.Checksum
 	rebased  bool
@@ -44,7 +44,7 @@ func (h *History) Begin(id string) *Draft {
 	v := h.view()
 	d := &Draft{history: h, id: id, attempt: newAttempt(v.nextSlot(), id), slot: v.nextSlot(), parent: v.latest}
 	if p := d.parent; p != nil {
-		d.base, d.baseRows, d.baseSum = p.layout.Snapshot, p.Rows, p.Checksum
+		d.base, d.baseRows, d.baseSum = p.layout.snapshot, p.Rows, p.Checksum
 	}
 	if !runIDs.MatchString(id) {
 		d.err = fmt.Errorf("writing state: the run id %q is not a UUID", id)
@@ -70,7 +70,7 @@ func (d *Draft) Rebase(ctx context.Context, rows schemas.Stream[schemas.Row]) er
 		d.err = w.finish(ctx)
 	}
 	if d.err == nil {
-		d.base, d.baseRows, d.baseSum, d.rebased = w.parts, w.counts.Inserts, w.sum, true
+		d.base, d.baseRows, d.baseSum, d.rebased = snapshot{Snapshot: w.parts}, w.counts.Inserts, w.sum, true
 	}
 	return d.err
 }
@@ -81,22 +81,22 @@ func (d *Draft) Base(ctx context.Context) (schemas.Stream[schemas.Row], error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	return rowStream{d.history.readAhead(ctx, d.base, d.overtaken)}, nil
+	return rowStream{d.history.readSnapshot(ctx, d.base, d.overtaken)}, nil
 }
 
 // BaseRows returns how many rows Base yields.
 func (d *Draft) BaseRows() int64 { return d.baseRows }
 
 // Add appends a copy of c to the change log. Keys must ascend, and c.Before must
-// be the base's row for that key.
+// be the base's row for that key: any other is an error now, or damage when it is read.
 func (d *Draft) Add(ctx context.Context, c schemas.Change) error {
 	if d.err != nil {
 		return d.err
 	}
 	if d.log == nil {
-		d.log, d.edits = d.newWriter(ctx, d.baseSum), newEdits(d.base)
+		d.log, d.edits = d.newWriter(ctx, d.baseSum), newEdits(d.base.Snapshot)
 	}
-	if len(d.base) > 0 {
+	if len(d.base.Snapshot) > 0 {
 		d.edits.note(c)
 	} else if c.Op() != schemas.Insert {
 		d.err = errMismatch

@@ -82,7 +82,7 @@ func (h *History) Changes(ctx context.Context, m *Manifest) (schemas.Stream[sche
 	if !h.HasLog(m) {
 		return nil, fault.Config(`the changes of run %d were pruned; choose a later run, and raise "keep_runs" to keep more`, m.Number)
 	}
-	return h.readAhead(ctx, m.layout.Log, func(now view) bool { return !now.pruned.keepsLog(m.Number) }), nil
+	return h.readLog(ctx, m.layout.Log, func(now view) bool { return !now.pruned.keepsLog(m.Number) }), nil
 }
 
 // Snapshot returns the rows after run m in key order, if they are retained.
@@ -91,7 +91,7 @@ func (h *History) Snapshot(ctx context.Context, m *Manifest) (schemas.Stream[sch
 	if !h.view().pruned.keepsSnapshot(m.Number) {
 		return nil, fault.Config(`the snapshot of run %d was pruned; choose a later run, and raise "keep_snapshots" to keep more`, m.Number)
 	}
-	return rowStream{h.readAhead(ctx, m.layout.Snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })}, nil
+	return rowStream{h.readSnapshot(ctx, m.layout.snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })}, nil
 }
 
 // Lineage says how to rebuild m's snapshot: take from's, which is retained, and

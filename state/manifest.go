@@ -42,10 +42,10 @@ type Manifest struct {
 
 // layout is a run's place in the history, and where its rows are.
 type layout struct {
-	Slot     int64  `json:"slot"`    // the parent's number plus one
-	Ordinal  int    `json:"ordinal"` // how many manifests there are, up to and with this one
-	Snapshot []part `json:"snapshot"`
-	Log      []part `json:"log"`
+	Slot    int64 `json:"slot"`    // the parent's number plus one
+	Ordinal int   `json:"ordinal"` // how many manifests there are, up to and with this one
+	snapshot
+	Log []part `json:"log"`
 }
 
 type manifestFile struct {

@@ -237,7 +237,7 @@ func strays(t tester, h *History) []string {
 			used = append(used, m.layout.Log...)
 		}
 		if h.view().pruned.keepsSnapshot(m.Number) {
-			used = append(used, m.layout.Snapshot...)
+			used = append(used, m.layout.parts()...)
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool {

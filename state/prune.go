@@ -69,7 +69,7 @@ func (h *History) Prune(ctx context.Context, r Retention) (removed int, err erro
 		return 0, err
 	}
 	// With the newest snapshot damaged, the older ones are all that is left.
-	for _, p := range v.latest.layout.Snapshot {
+	for _, p := range v.latest.layout.parts() {
 		if !listed(names, p.Name) {
 			return 0, h.missing(ctx, p.Name, func(now view) bool { return !now.pruned.keepsSnapshot(v.latest.Number) })
 		}
@@ -146,7 +146,7 @@ func (h *History) keptParts(ctx context.Context, v view) (map[string]bool, error
 		for _, p := range m.layout.Log {
 			kept[p.Name] = kept[p.Name] || log
 		}
-		for _, p := range m.layout.Snapshot {
+		for _, p := range m.layout.parts() {
 			kept[p.Name] = kept[p.Name] || snapshot
 		}
 	}

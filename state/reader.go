@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 
 	"github.com/fulldelta/fulldelta/schemas"
@@ -15,18 +16,38 @@ type changeStream struct {
 	err    error // set before the pipe is closed
 }
 
-// readAhead streams parts. The stream lives until Close, whatever becomes of ctx.
-func (h *History) readAhead(ctx context.Context, parts []part, overtaken func(now view) bool) *changeStream {
+// readLog streams a change log.
+func (h *History) readLog(ctx context.Context, parts []part, overtaken func(now view) bool) *changeStream {
+	r := h.cursor(parts, overtaken)
+	return readAhead(ctx, r.next, r.close)
+}
+
+// readSnapshot streams a snapshot's rows as inserts.
+func (h *History) readSnapshot(ctx context.Context, s snapshot, overtaken func(now view) bool) *changeStream {
+	if len(s.Overlay) == 0 {
+		return h.readLog(ctx, s.Snapshot, overtaken)
+	}
+	m := merge{rows: h.cursor(s.Snapshot, overtaken), changes: h.cursor(s.Overlay, overtaken), final: true}
+	return readAhead(ctx, func(ctx context.Context) (schemas.Change, bool, error) {
+		c, ok, err := m.next(ctx)
+		if err != nil && errors.Is(err, errMismatch) {
+			err = damaged(h.prefix+s.Overlay[0].Name, "does not fit its snapshot")
+		}
+		return c, ok, err
+	}, func() { m.rows.close(); m.changes.close() })
+}
+
+// readAhead streams what next yields. The stream lives until Close, whatever becomes of ctx.
+func readAhead(ctx context.Context, next func(context.Context) (schemas.Change, bool, error), release func()) *changeStream {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	out, in := newPipe(nil)
 	s := &changeStream{in: in, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
 		defer out.close()
-		r := partReader{history: h, parts: parts, overtaken: overtaken}
-		defer r.close()
+		defer release()
 		for {
-			c, ok, err := r.next(ctx)
+			c, ok, err := next(ctx)
 			if !ok || !out.send(ctx, c) {
 				s.err = err
 				return

@@ -15,7 +15,7 @@ import (
 // maxRewriters bounds a table's buffers: each has three blocks open.
 const maxRewriters = 4
 
-var errMismatch = errors.New("writing state: a change does not match the row it was compared with")
+var errMismatch = errors.New("a change does not match the row it was compared with")
 
 // edits follows the log to learn which parts of the base it touches. A key
 // belongs to the first part that does not end before it, or else to the last.
@@ -47,6 +47,16 @@ func (e *edits) note(c schemas.Change) {
 	}
 }
 
+// touchedSize returns the raw size of the parts that a rewrite would read.
+func (e *edits) touchedSize() (size int64) {
+	for i, p := range e.base {
+		if e.touched[i] {
+			size += p.Raw
+		}
+	}
+	return size
+}
+
 // stretch is the parts base[from:to], which are rewritten as one.
 type stretch struct {
 	from, to int
@@ -70,12 +80,12 @@ func (e *edits) stretches(partSize int64) (list []stretch) {
 	return list
 }
 
-// rewrite returns the base with the log applied, reusing the untouched parts.
+// rewrite returns the base's parts with all changes to them applied, reusing the untouched ones.
 // Each goroutine takes consecutive stretches, so that it reads the log once.
 func (d *Draft) rewrite(ctx context.Context, log []part) ([]part, error) {
-	result := make([][]part, len(d.base))
-	for i := range d.base {
-		result[i] = d.base[i : i+1]
+	result := make([][]part, len(d.base.Snapshot))
+	for i := range d.base.Snapshot {
+		result[i] = d.base.Snapshot[i : i+1]
 	}
 	stretches := d.edits.stretches(d.history.partSize)
 	workers := min(runtime.GOMAXPROCS(0), maxRewriters)
@@ -90,16 +100,16 @@ func (d *Draft) rewrite(ctx context.Context, log []part) ([]part, error) {
 }
 
 func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, result [][]part) error {
-	changes := &cursor{partReader: partReader{history: d.history, parts: log, overtaken: d.overtaken}}
+	changes := d.history.cursor(log, d.overtaken)
 	defer changes.close()
 	if from := share[0].from; from > 0 {
-		if err := changes.skipThrough(ctx, d.base[from-1].Last); err != nil {
+		if err := changes.skipThrough(ctx, d.base.Snapshot[from-1].Last); err != nil {
 			return err
 		}
 	}
 	for _, s := range share {
-		rows := &cursor{partReader: partReader{history: d.history, parts: d.base[s.from:s.to], overtaken: d.overtaken}}
-		m := merge{rows: rows, changes: changes, last: d.base[s.to-1].Last, final: s.to == len(d.base)}
+		rows := d.history.cursor(d.base.Snapshot[s.from:s.to], d.overtaken)
+		m := merge{rows: rows, changes: changes, last: d.base.Snapshot[s.to-1].Last, final: s.to == len(d.base.Snapshot)}
 		// Equal shares, so that a part that grew a little sheds no sliver.
 		count := max(1, (s.size+d.history.partSize/2)/d.history.partSize)
 		parts, err := d.writeParts(ctx, func() (schemas.Change, bool, error) { return m.next(ctx) }, s.size/count+1)
@@ -119,6 +129,10 @@ type cursor struct {
 	head   schemas.Change
 	ok     bool
 	loaded bool // head is there and not yet taken, or the end was seen
+}
+
+func (h *History) cursor(parts []part, overtaken func(now view) bool) *cursor {
+	return &cursor{partReader: partReader{history: h, parts: parts, overtaken: overtaken}}
 }
 
 func (c *cursor) load(ctx context.Context) (err error) {

@@ -39,14 +39,14 @@ func (h *History) Verify(ctx context.Context) (Report, error) {
 
 func sameSnapshot(a, b *Manifest) bool {
 	return a.Rows == b.Rows && a.Checksum == b.Checksum &&
-		slices.EqualFunc(a.layout.Snapshot, b.layout.Snapshot, func(p, q part) bool { return p.Name == q.Name })
+		slices.EqualFunc(a.layout.parts(), b.layout.parts(), func(p, q part) bool { return p.Name == q.Name })
 }
 
 func (h *History) verifyLog(ctx context.Context, parent, m *Manifest) error {
 	if parent == nil {
 		parent = &Manifest{Run: schemas.Run{Table: m.Table}}
 	}
-	log := h.readAhead(ctx, m.layout.Log, func(now view) bool { return !now.pruned.keepsLog(m.Number) })
+	log := h.readLog(ctx, m.layout.Log, func(now view) bool { return !now.pruned.keepsLog(m.Number) })
 	got, err := tallyOf(ctx, log, parent.Checksum)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (h *History) verifyLog(ctx context.Context, parent, m *Manifest) error {
 }
 
 func (h *History) verifySnapshot(ctx context.Context, m *Manifest) error {
-	rows := h.readAhead(ctx, m.layout.Snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })
+	rows := h.readSnapshot(ctx, m.layout.snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })
 	got, err := tallyOf(ctx, rows, schemas.Checksum{})
 	if err == nil && got != (tally{counts: schemas.Counts{Inserts: m.Rows}, sum: m.Checksum}) {
 		return damaged(h.prefix+manifestName(m.layout.Slot), "does not agree with its snapshot")

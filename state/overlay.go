@@ -1,0 +1,87 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// overlayShare is the point at which parts are rewritten: when the changes to
+// them reach an eighth of their size. Changes spread over a table touch every
+// part, and compressing them all again would be half of a run's work.
+const overlayShare = 8
+
+// snapshot is parts, and the changes since they were written, which are applied
+// as they are read. An overlay's Before is the row in the parts.
+type snapshot struct {
+	Snapshot []part `json:"snapshot"`
+	Overlay  []part `json:"overlay,omitempty"`
+}
+
+func (s snapshot) parts() []part { return slices.Concat(s.Snapshot, s.Overlay) }
+
+func rawSize(parts []part) (size int64) {
+	for _, p := range parts {
+		size += p.Raw
+	}
+	return size
+}
+
+// apply returns the base with the log applied.
+func (d *Draft) apply(ctx context.Context, log []part) (next snapshot, err error) {
+	next = snapshot{d.base.Snapshot, log}
+	if len(d.base.Overlay) > 0 {
+		if next.Overlay, err = d.extendOverlay(ctx, log); err != nil {
+			return next, err
+		}
+	}
+	if overlayShare*rawSize(next.Overlay) <= d.edits.touchedSize() {
+		return next, nil
+	}
+	parts, err := d.rewrite(ctx, next.Overlay)
+	return snapshot{Snapshot: parts}, err
+}
+
+// extendOverlay stores the base's overlay and the log as one list of changes.
+func (d *Draft) extendOverlay(ctx context.Context, log []part) ([]part, error) {
+	older, newer := d.history.cursor(d.base.Overlay, d.overtaken), d.history.cursor(log, d.overtaken)
+	defer older.close()
+	defer newer.close()
+	d.edits = newEdits(d.base.Snapshot)
+	return d.writeParts(ctx, func() (schemas.Change, bool, error) {
+		for {
+			c, ok, err := combine(ctx, older, newer)
+			if !ok {
+				return c, false, err
+			} else if !bytes.Equal(c.Before, c.After) { // or the row is back as it was
+				d.edits.note(c)
+				return c, true, nil
+			}
+		}
+	}, d.history.partSize)
+}
+
+// combine takes the next key's change from either cursor, or both as one.
+func combine(ctx context.Context, older, newer *cursor) (schemas.Change, bool, error) {
+	if err := older.load(ctx); err != nil {
+		return schemas.Change{}, false, err
+	}
+	if err := newer.load(ctx); err != nil || !older.ok && !newer.ok {
+		return schemas.Change{}, false, err
+	}
+	order := bytes.Compare(older.head.Key, newer.head.Key)
+	switch {
+	case !newer.ok || older.ok && order < 0:
+		older.loaded = false
+		return older.head, true, nil
+	case !older.ok || order > 0:
+		newer.loaded = false
+		return newer.head, true, nil
+	case !bytes.Equal(older.head.After, newer.head.Before):
+		return schemas.Change{}, false, errMismatch
+	}
+	older.loaded, newer.loaded = false, false
+	return schemas.Change{Key: older.head.Key, Before: older.head.Before, After: newer.head.After}, true, nil
+}
