@@ -1,0 +1,88 @@
+package peers
+
+import (
+	"context"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+)
+
+//go:embed setup
+var setup embed.FS
+
+// file returns an embedded file, whose name is a constant of this package.
+func file(name string) []byte {
+	text, err := setup.ReadFile("setup/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+// Tools are the installed peers.
+type Tools struct{ duckdb, dbt, debezium string } // their folders
+
+// Install fetches the pinned peers into the user's cache folder, unless they are
+// there. It needs python3 (3.11 or later, with pip), mvn and java on the PATH.
+func Install(ctx context.Context) (*Tools, error) {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	cache := filepath.Join(base, "fulldelta")
+	pip := func(list, dir string) *exec.Cmd {
+		return exec.CommandContext(ctx, "python3", "-m", "pip", "install", "--quiet", "--no-deps",
+			"--only-binary=:all:", "--target", dir, "--requirement", list)
+	}
+	var t Tools
+	if t.duckdb, err = installed(cache, "duckdb.txt", pip); err != nil {
+		return nil, err
+	}
+	return &t, nil
+}
+
+// installed returns the cache's folder for a list of packages, which install fills the first time.
+func installed(cache, name string, install func(list, dir string) *exec.Cmd) (string, error) {
+	dir := filepath.Join(cache, fmt.Sprintf("peer-%.4x", sha256.Sum256(file(name))))
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	fmt.Fprintf(os.Stderr, "installing the packages of %s in %s\n", name, dir)
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return "", err
+	}
+	work, err := os.MkdirTemp(cache, "fetch-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(work)
+	list, packages := filepath.Join(work, name), filepath.Join(work, "packages")
+	if err := os.WriteFile(list, file(name), 0o644); err != nil {
+		return "", err
+	}
+	if _, err := timed(install(list, packages)); err != nil {
+		return "", fmt.Errorf("installing the packages of %s: %w", name, err)
+	}
+	return dir, os.Rename(packages, dir) // so that a cut download is never taken for a whole one
+}
+
+// Versions names the peers and how they are set up, for a report.
+func (*Tools) Versions() string {
+	return fmt.Sprintf("DuckDB %s (native PostgreSQL reader, Snappy Parquet)", pinned("duckdb.txt", "duckdb=="))
+}
+
+// pinned returns the version that follows a pattern in a list of packages.
+func pinned(list, pattern string) []byte {
+	return regexp.MustCompile(pattern + `([\w.]+)`).FindSubmatch(file(list))[1]
+}
+
+// python runs in dir, and sees none of the packages that the machine happens to have.
+func python(ctx context.Context, packages, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "python3", append([]string{"-S"}, args...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PYTHONPATH="+packages, "PYTHONUTF8=1")
+	return cmd
+}

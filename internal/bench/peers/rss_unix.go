@@ -1,0 +1,17 @@
+//go:build unix
+
+package peers
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+)
+
+func peakRSS(state *os.ProcessState) int64 {
+	peak := state.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" {
+		peak *= 1024
+	}
+	return int64(peak) //nolint:unconvert // an int32 on 32-bit systems
+}
