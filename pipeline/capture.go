@@ -10,7 +10,6 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -33,14 +32,12 @@ type load struct {
 	withTable  bool  // it is compared with the comparison table
 }
 
-// unique returns the rows, and refuses a key that appears twice.
-func (l *load) unique() rowStream {
-	return stream.Explain(comparer.Unique(l.rows), func(err error) error {
-		if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
-			return fault.Refused(`key %s appears twice; add a column to "key" or filter the source`, schemas.NewCodec(l.schema).KeyText(twice.Row.Value))
-		}
-		return err
-	})
+// explain names the key, if err is that one of the rows' keys appears twice.
+func (l *load) explain(err error) error {
+	if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
+		return fault.Refused(`key %s appears twice; add a column to "key" or filter the source`, schemas.NewCodec(l.schema).KeyText(twice.Row.Value))
+	}
+	return err
 }
 
 // capture stores a run: all of it, or nothing.
@@ -61,7 +58,7 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 	draft, guard := t.history.Begin(uuid.NewString()), t.newGuard(m, j.Allow)
 	defer draft.Abort(ctx)
 	if j.Baseline {
-		err = draft.Rebase(ctx, l.unique())
+		err = l.explain(draft.Rebase(ctx, comparer.Unique(l.rows)))
 	} else {
 		err = t.compare(ctx, draft, l, guard)
 	}

@@ -64,7 +64,7 @@ func (g *guard) see(c schemas.Change) error {
 
 // compare passes the differences between base and the load through the guard to each.
 func (g *guard) compare(ctx context.Context, base rowStream, l *load, each func(schemas.Change) error) error {
-	had, read := &stream.Counted[schemas.Row]{Stream: base}, &stream.Counted[schemas.Row]{Stream: l.unique()}
+	had, read := &stream.Counted[schemas.Row]{Stream: base}, &stream.Counted[schemas.Row]{Stream: l.rows}
 	err := schemas.Each(ctx, comparer.Diff(had, read, l.rules), func(c schemas.Change) error {
 		if err := g.see(c); err != nil {
 			return err
@@ -72,7 +72,7 @@ func (g *guard) compare(ctx context.Context, base rowStream, l *load, each func(
 		return each(c)
 	})
 	g.had, g.read = had.Count, read.Count
-	return err
+	return l.explain(err)
 }
 
 // judge decides on the run as a whole, once it has been compared.

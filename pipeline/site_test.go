@@ -28,6 +28,7 @@ type site struct {
 	brokers  []string
 	registry string
 	database string
+	state    string // its folder, if not "state"
 
 	top, kafka, table string // more settings, as YAML: whole lines for top, flow entries for the others
 	log               logBuffer
@@ -84,7 +85,7 @@ func (s *site) topic() string { return s.name + ".t" }
 // open loads the configuration as it stands, as a new process would.
 func (s *site) open() *pipeline.Pipeline {
 	s.t.Helper()
-	text := fmt.Sprintf("name: %s\nstate: state\n%s\ntables:\n  t: {%s}\n", s.name, s.top, s.table)
+	text := fmt.Sprintf("name: %s\nstate: %s\n%s\ntables:\n  t: {%s}\n", s.name, cmp.Or(s.state, "state"), s.top, s.table)
 	if !strings.Contains(s.top, "retry_for") {
 		text += "retry_for: 20s\n"
 	}

@@ -9,6 +9,8 @@ import (
 	"io"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/compress"
+	"github.com/segmentio/kafka-go/compress/snappy"
 	"github.com/segmentio/kafka-go/protocol"
 )
 
@@ -118,6 +120,10 @@ func (c *Cluster) NewProducer(ctx context.Context, topic string) (p Producer, er
 	err = c.await(ctx, func() error { return c.do(ctx, step{"asking for a producer id", "Write", topic}, request) })
 	return p, err
 }
+
+// kafka-go's encoder takes its codecs from a global table. The default level of
+// Snappy costs a tenth of a first load's CPU time.
+func init() { compress.SnappyCodec.Compression = snappy.FasterCompression }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
