@@ -38,8 +38,18 @@ func Install(ctx context.Context) (*Tools, error) {
 		return exec.CommandContext(ctx, "python3", "-m", "pip", "install", "--quiet", "--no-deps",
 			"--only-binary=:all:", "--target", dir, "--requirement", list)
 	}
+	maven := func(pom, dir string) *exec.Cmd {
+		return exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", pom, "-Dmaven.repo.local="+filepath.Join(cache, "maven"),
+			"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory="+dir)
+	}
 	var t Tools
 	if t.duckdb, err = installed(cache, "duckdb.txt", pip); err != nil {
+		return nil, err
+	}
+	if t.dbt, err = installed(cache, "dbt.txt", pip); err != nil {
+		return nil, err
+	}
+	if t.debezium, err = installed(cache, "debezium.xml", maven); err != nil {
 		return nil, err
 	}
 	return &t, nil
@@ -72,7 +82,10 @@ func installed(cache, name string, install func(list, dir string) *exec.Cmd) (st
 
 // Versions names the peers and how they are set up, for a report.
 func (*Tools) Versions() string {
-	return fmt.Sprintf("DuckDB %s (native PostgreSQL reader, Snappy Parquet)", pinned("duckdb.txt", "duckdb=="))
+	return fmt.Sprintf("DuckDB %s (native PostgreSQL reader, Snappy Parquet); dbt-core %s with dbt-postgres %s (check strategy); "+
+		"Debezium %s on Kafka Connect %s (JSON converter without schemas, lz4)",
+		pinned("duckdb.txt", "duckdb=="), pinned("dbt.txt", "dbt-core=="), pinned("dbt.txt", "dbt-postgres=="),
+		pinned("debezium.xml", `connector-postgres</artifactId>\s*<version>`), pinned("debezium.xml", `connect-runtime</artifactId>\s*<version>`))
 }
 
 // pinned returns the version that follows a pattern in a list of packages.
