@@ -9,7 +9,7 @@ COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose
 # Where the test servers put Java and Maven if the machine has none.
 WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 
-.PHONY: help build test interop soak services lint compose-check bin/withservers
+.PHONY: help build test interop soak bench services lint compose-check bin/withservers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,6 +25,10 @@ interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
 	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/soak
+
+bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg)
+	@go build -o bin/bench ./internal/bench
+	@$(WITH_JAVA) bin/withservers bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
 
 services: bin/withservers ## Start PostgreSQL and Kafka, print their variables and wait
 	@bin/withservers

@@ -1,0 +1,41 @@
+package main
+
+const bare = "bare read"
+
+func core(t *trial) {
+	coreKey(t, "bigint key", t.bigintPair(), 1.3)
+	coreKey(t, "UUID key", t.uuidPair(), 1.7)
+}
+
+func coreKey(t *trial, key string, p pair, limit float64) {
+	read := t.add(key, bare, nil)
+	first := t.add(key+", first load", ours, read)
+	changed := t.add(key+", 1% changed", ours, read)
+	same := t.add(key+", no change", ours, read)
+	first.charted, changed.charted = true, true
+	var shares, newParts []float64
+	for round := range t.rounds {
+		f := t.newFeed()
+		t.record(first, round, f.load(p))
+		t.record(read, round, t.bareRead(p.v2))
+		t.record(changed, round, f.step(p, 0))
+		before := f.files(".part")
+		t.record(same, round, f.run(counts{}, fromTable(p.v2)))
+		var added float64
+		for name := range f.files(".part") {
+			if _, ok := before[name]; !ok {
+				added++
+			}
+		}
+		if t.ok(nil) {
+			shares = append(shares, float64(first.samples[round].stored)/float64(read.samples[round].stored))
+			newParts = append(newParts, added)
+		}
+		f.close()
+	}
+	t.ratioAtMost(key+": 1% changed, to the bare read", changed.over(read), limit)
+	t.ratioAtMost(key+": first load, to the bare read", first.over(read), 2.5)
+	t.ratioAtMost(key+": bytes of one snapshot, to the bare read's", shares, 0.5)
+	t.targets = append(t.targets, target{key + ": new parts after no change", "%.0f", newParts, 0})
+	t.memoryAtMost200(key, first, changed, same)
+}
