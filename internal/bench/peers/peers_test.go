@@ -11,6 +11,17 @@ import (
 	"github.com/fulldelta/fulldelta/internal/testenv"
 )
 
+// The three counts differ, so that no two can be swapped unseen.
+const tablesSQL = `
+CREATE TABLE so_v1 AS SELECT * FROM gen(1, 60000);
+CREATE TABLE so_v2 AS SELECT * FROM changed(60000) WHERE id > 2;
+UPDATE so_v2 SET status = NULL WHERE id = 3;
+CREATE TABLE su_v1 AS TABLE so_v1;
+CREATE TABLE su_v2 AS TABLE so_v2;
+ALTER TABLE so_v1 ADD PRIMARY KEY (id);
+ALTER TABLE su_v1 ALTER id TYPE uuid USING md5(id::text)::uuid;
+ALTER TABLE su_v2 ALTER id TYPE uuid USING md5(id::text)::uuid`
+
 // TestPeersFindTheChanges installs the peers, so it runs only with -tags peers.
 func TestPeersFindTheChanges(t *testing.T) {
 	database, brokers := testenv.Postgres(t), testenv.Kafka(t)
@@ -20,10 +31,7 @@ func TestPeersFindTheChanges(t *testing.T) {
 	}
 	t.Log(tools.Versions())
 	files := t.TempDir()
-	// The three counts differ, so that no two can be swapped unseen.
-	load := exec.CommandContext(t.Context(), "psql", database, "-v", "ON_ERROR_STOP=1", "-v", "n=60000", "-f", "../workload.sql",
-		"-c", "DELETE FROM so_v2 WHERE id IN (1, 2)", "-c", "UPDATE so_v2 SET status = NULL WHERE id = 3",
-		"-c", "DELETE FROM su_v2 WHERE id IN (md5('1')::uuid, md5('2')::uuid)", "-c", "UPDATE su_v2 SET status = NULL WHERE id = md5('3')::uuid",
+	load := exec.CommandContext(t.Context(), "psql", database, "-v", "ON_ERROR_STOP=1", "-f", "../workload.sql", "-c", tablesSQL,
 		"-c", `\copy so_v1 to '`+filepath.Join(files, "so_v1")+`' csv header`, "-c", `\copy so_v2 to '`+filepath.Join(files, "so_v2")+`' csv header`)
 	if _, err := timed(load); err != nil {
 		t.Fatal(err)
