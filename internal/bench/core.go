@@ -14,6 +14,7 @@ func coreKey(t *trial, key string, p pair, limit float64) {
 	same := t.add(key+", no change", ours, read)
 	first.charted, changed.charted = true, true
 	var shares, newParts []float64
+	var added float64 // in all rounds
 	for round := range t.rounds {
 		f := t.newFeed()
 		t.record(first, round, f.load(p))
@@ -21,7 +22,6 @@ func coreKey(t *trial, key string, p pair, limit float64) {
 		t.record(changed, round, f.step(p, 0))
 		before := f.files(".part")
 		t.record(same, round, f.run(counts{}, fromTable(p.v2)))
-		var added float64
 		for name := range f.files(".part") {
 			if _, ok := before[name]; !ok {
 				added++
@@ -29,7 +29,7 @@ func coreKey(t *trial, key string, p pair, limit float64) {
 		}
 		if t.ok(nil) {
 			shares = append(shares, float64(first.samples[round].stored)/float64(read.samples[round].stored))
-			newParts = append(newParts, added)
+			newParts = []float64{added}
 		}
 		f.close()
 	}

@@ -22,6 +22,12 @@ type section struct {
 
 var sections = []section{
 	{"core", core},
+	{"peers", againstPeers},
+	{"csv", csvFiles},
+	{"mirror", mirror},
+	{"hana", hana},
+	{"memory", memory},
+	{"long", long},
 }
 
 func main() {

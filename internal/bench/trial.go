@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,10 +40,6 @@ func (t *trial) record(s *series, round int, m sample) {
 func (t *trial) exec(statements ...string) { t.ok(execSQL(t.ctx, t.url, statements...)) }
 
 type counts struct{ Inserts, Updates, Deletes int64 }
-
-func (c counts) plus(o counts) counts {
-	return counts{c.Inserts + o.Inserts, c.Updates + o.Updates, c.Deletes + o.Deletes}
-}
 
 func (t *trial) expect(who string, got, want counts) {
 	if got != want {
@@ -132,4 +131,22 @@ func (t *trial) drop(tables ...string) {
 		t.exec("DROP TABLE " + name)
 		delete(t.built, name)
 	}
+}
+
+func (t *trial) scan(query string, into ...*int64) {
+	var targets []any
+	for _, p := range into {
+		targets = append(targets, p)
+	}
+	t.timeSQL(func(conn *pgx.Conn) error { return conn.QueryRow(t.ctx, query).Scan(targets...) })
+}
+
+// dump copies a table into a file, and returns the file's path.
+func (t *trial) dump(table, path, options string) string {
+	if file, err := os.Create(path); t.ok(err) {
+		w := bufio.NewWriter(file)
+		t.copyOut(w, table, options)
+		t.ok(errors.Join(w.Flush(), file.Close()))
+	}
+	return path
 }
