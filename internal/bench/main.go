@@ -28,6 +28,7 @@ var sections = []section{
 	{"hana", hana},
 	{"memory", memory},
 	{"long", long},
+	{"shapes", shapes},
 }
 
 func main() {
