@@ -24,6 +24,7 @@ const debeziumPartitions = 6
 // Debezium loads a table into a new topic, which it removes afterwards. Wall runs
 // from the broker's first append to its last, while CPU and PeakRSS cover the
 // JVM's whole life. Inserts are the records in the topic. It stores no snapshot.
+// The JVM compiles while it loads, so only a table of millions of rows is fair to it.
 func (t *Tools) Debezium(ctx context.Context, dir string, src Source, brokers []string) (_ Result, err error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
 	if err != nil {

@@ -82,7 +82,7 @@ func installed(cache, name string, install func(list, dir string) *exec.Cmd) (st
 
 // Versions names the peers and how they are set up, for a report.
 func (*Tools) Versions() string {
-	return fmt.Sprintf("DuckDB %s (native PostgreSQL reader, Snappy Parquet); dbt-core %s with dbt-postgres %s (check strategy); "+
+	return fmt.Sprintf("DuckDB %s (native PostgreSQL reader, Snappy Parquet); dbt-core %s with dbt-postgres %s (check strategy, hard deletes, work_mem 256 MB); "+
 		"Debezium %s on Kafka Connect %s (JSON converter without schemas, lz4)",
 		pinned("duckdb.txt", "duckdb=="), pinned("dbt.txt", "dbt-core=="), pinned("dbt.txt", "dbt-postgres=="),
 		pinned("debezium.xml", `connector-postgres</artifactId>\s*<version>`), pinned("debezium.xml", `connect-runtime</artifactId>\s*<version>`))

@@ -16,6 +16,8 @@ const tablesSQL = `
 CREATE TABLE so_v1 AS SELECT * FROM gen(1, 60000);
 CREATE TABLE so_v2 AS SELECT * FROM changed(60000) WHERE id > 2;
 UPDATE so_v2 SET status = NULL WHERE id = 3;
+ALTER TABLE so_v1 ALTER amount TYPE numeric(12,2);
+ALTER TABLE so_v2 ALTER amount TYPE numeric(12,2);
 CREATE TABLE su_v1 AS TABLE so_v1;
 CREATE TABLE su_v2 AS TABLE so_v2;
 ALTER TABLE so_v1 ADD PRIMARY KEY (id);
