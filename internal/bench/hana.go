@@ -76,11 +76,15 @@ func fromHANA(t *trial, test testing.TB, server *hanatest.Server) {
 }
 
 func scanLoop(ctx context.Context, url string, fetchSize int) (n int64, err error) {
-	connector, err := driver.NewDSNConnector(url)
+	config, err := driver.ParseDSNConfig(url)
 	if err != nil {
 		return 0, err
 	}
-	connector.SetFetchSize(fetchSize)
+	config.FetchSize = fetchSize
+	connector, err := driver.NewConfigConnector(config)
+	if err != nil {
+		return 0, err
+	}
 	db := sql.OpenDB(connector)
 	defer db.Close()
 	rows, err := db.QueryContext(ctx, "SELECT * FROM V1")
