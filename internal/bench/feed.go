@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/fulldelta/fulldelta/internal/bench/peers"
 )
 
 const ours = "Fulldelta"
@@ -72,7 +74,7 @@ func (f *feed) run(want counts, tables ...string) sample {
 		return sample{}
 	}
 	p := cmd.ProcessState
-	m := sample{wall: time.Since(start), cpu: p.UserTime() + p.SystemTime(), rss: peakBytes(p)}
+	m := sample{wall: time.Since(start), cpu: p.UserTime() + p.SystemTime(), rss: peers.PeakRSS(p)}
 
 	results := json.NewDecoder(&stdout)
 	for range tables {

@@ -35,7 +35,7 @@ func timed(cmd *exec.Cmd) (Result, error) {
 
 func measured(cmd *exec.Cmd, wall time.Duration) Result {
 	state := cmd.ProcessState
-	return Result{Wall: wall, CPU: state.UserTime() + state.SystemTime(), PeakRSS: peakRSS(state)}
+	return Result{Wall: wall, CPU: state.UserTime() + state.SystemTime(), PeakRSS: PeakRSS(state)}
 }
 
 func tail(output []byte) []byte { return output[max(0, len(output)-4000):] }

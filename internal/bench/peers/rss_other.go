@@ -4,5 +4,5 @@ package peers
 
 import "os"
 
-// peakRSS is not reported here for a process that has ended.
-func peakRSS(*os.ProcessState) int64 { return 0 }
+// PeakRSS is not reported here for a process that has ended.
+func PeakRSS(*os.ProcessState) int64 { return 0 }

@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-func peakRSS(state *os.ProcessState) int64 {
+// PeakRSS returns the most resident memory that a process had, in bytes.
+func PeakRSS(state *os.ProcessState) int64 {
 	peak := state.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
