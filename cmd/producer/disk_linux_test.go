@@ -68,7 +68,7 @@ func TestPruneMakesRoomOnAFullDisk(t *testing.T) {
 	j := newJob(t)
 	j.smallDisk("state")
 	j.configure(csvTable)
-	for _, rows := range []int{60, 61, 62} {
+	for _, rows := range []int{40, 50, 62} { // steps large enough for each run to rewrite the snapshot
 		j.load(rows)
 		j.start("run").exits(0)
 	}
