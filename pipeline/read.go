@@ -86,7 +86,7 @@ func (t *table) source(file string) (source.Source, retry.Policy, error) {
 			}
 		}
 		return &csvfile.Source{Path: file, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
-			Key: key, Known: known}, retry.Policy{}, nil
+			Parallel: t.ReadParallel, Key: key, Known: known}, retry.Policy{}, nil
 	}
 	db, err := t.pipeline.database(s.Connection)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -33,14 +34,23 @@ type Parser struct {
 
 	plain []byte // the last number, respelt
 
-	// The column's first number that shows a decimal comma, and its first whose
-	// point may group thousands. A column cannot have both.
-	commaSeen, pointSeen string
+	seen *marksSeen
+}
+
+// marksSeen holds a column's first number that shows a decimal comma, and its
+// first whose point may group thousands. A column cannot have both.
+type marksSeen struct{ comma, point atomic.Pointer[string] }
+
+// Twin returns a Parser of the same column for another goroutine.
+func (p *Parser) Twin() *Parser {
+	twin := *p
+	twin.plain = nil
+	return &twin
 }
 
 // NewParser returns a Parser for a column of type t. Every error is fault.ErrConfig.
 func NewParser(t schemas.Type, s source.Spelling, o Options) (*Parser, error) {
-	p := &Parser{typ: t, nullIf: s.NullIf, clamp: s.Clamp, database: o.Database}
+	p := &Parser{typ: t, nullIf: s.NullIf, clamp: s.Clamp, database: o.Database, seen: new(marksSeen)}
 	switch o.DecimalSeparator {
 	case "":
 	case ".", ",":

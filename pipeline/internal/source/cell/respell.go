@@ -113,14 +113,14 @@ func (p *Parser) endsInFraction(n numeral, digits []byte, exponent bool, text []
 		if n.last == ',' || !p.database && !p.holdsThreeDecimals() {
 			return false, fmt.Errorf(`%.60q is ambiguous: "%c" may mark decimals or thousands; %s`, text, n.last, p.markRemedy())
 		}
-		if p.pointSeen == "" && !p.database {
-			p.pointSeen = string(text)
+		if p.seen.point.Load() == nil && !p.database {
+			p.seen.point.Store(new(string(text)))
 		}
-	case p.commaSeen == "" && (asDecimal && n.last == ',' || asGroup && n.last == '.'):
-		p.commaSeen = string(text)
+	case p.seen.comma.Load() == nil && (asDecimal && n.last == ',' || asGroup && n.last == '.'):
+		p.seen.comma.Store(new(string(text)))
 	}
-	if p.commaSeen != "" && p.pointSeen != "" {
-		return false, fmt.Errorf(`%.60q is ambiguous in a column that also has %.60q: "." may mark decimals or thousands; %s`, p.pointSeen, p.commaSeen, p.markRemedy())
+	if comma, point := p.seen.comma.Load(), p.seen.point.Load(); comma != nil && point != nil {
+		return false, fmt.Errorf(`%.60q is ambiguous in a column that also has %.60q: "." may mark decimals or thousands; %s`, *point, *comma, p.markRemedy())
 	}
 	return asDecimal, nil
 }

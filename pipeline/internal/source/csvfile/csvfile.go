@@ -21,12 +21,16 @@ const (
 	maxHeadLines   = 100     // and starts within this many lines that are not empty
 )
 
+// streamBytes is the least that is worth a stream.
+const streamBytes = 1 << 20
+
 // Source is a CSV file, compressed with gzip if its name ends in ".gz".
 type Source struct {
 	Path             string
 	Delimiter        string // empty to take it from the header
 	Encoding         string // empty for UTF-8; a byte-order mark overrides it
 	DecimalSeparator string
+	Parallel         int // the most streams
 
 	// Key names the columns by which the header is found. A header cell that is
 	// one of Key or Known but for case or padding takes that spelling.
@@ -62,18 +66,19 @@ func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 	if err != nil {
 		return nil, err
 	}
-	rows, err := newStream(records, layout, s.DecimalSeparator)
-	if err != nil {
+	view, cancel := context.WithCancel(ctx)
+	context.AfterFunc(view, f.close) // which also ends a read under way
+	scan := &source.Scan{
+		Origin:   schemas.Origin{Connector: "csv", Table: filepath.Base(s.Path)},
+		Estimate: max(f.estimateLines()-int64(records.headerLine), 0),
+		Close:    func() { cancel(); f.close() },
+	}
+	streams := max(1, min(s.Parallel, int(f.opened.Size()/streamBytes)))
+	if scan.Streams, err = (&reading{view: view, records: records}).streams(streams, layout, s.DecimalSeparator); err != nil {
+		cancel()
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}
-	estimate := f.estimateLines() - int64(records.headerLine)
-	rows.start(ctx)
-	return &source.Scan{
-		Streams:  []schemas.Stream[schemas.Row]{rows},
-		Origin:   schemas.Origin{Connector: "csv", Table: filepath.Base(s.Path)},
-		Estimate: max(estimate, 0),
-		Close:    rows.stop,
-	}, nil
+	return scan, nil
 }
 
 // badLine refuses the data at a line of the file.

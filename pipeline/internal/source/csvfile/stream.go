@@ -12,130 +12,146 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// batches is how many go round: one being filled, one waiting and one being typed.
-const batches = 3
-
-// stream types and encodes rows while a goroutine splits the next ones.
-type stream struct {
+// reading is what a file's streams share. They take turns to split a batch of
+// rows, and then type their batches at the same time.
+type reading struct {
+	view    context.Context // ends with Open's context, or on Close
 	records *records
-	fields  []field
-	codec   *schemas.Codec
-	cells   []schemas.Value
 
-	full, spare chan *batch
-	batch       *batch
-	row         int   // the next in batch
-	err         error // once set, every Next returns it
+	splitting sync.Mutex
+	typing    sync.WaitGroup // the batches that have been split and not yet typed
 
-	stopped <-chan struct{}
-	cause   func() error
-	stop    func()
+	mu      sync.Mutex
+	ended   bool
+	err     error // of the lowest line, so that it does not depend on timing
+	errLine int
+}
+
+func (r *reading) end(line int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended = true; err != nil && (r.err == nil || line < r.errLine) {
+		r.err, r.errLine = err, line
+	}
+}
+
+func (r *reading) outcome() (ended bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ended, r.err
+}
+
+// stream yields a share of the rows.
+type stream struct {
+	*reading
+	fields []field
+	codec  *schemas.Codec
+	values []schemas.Value
+
+	cells pieces // of a batch, as many for each row as the header has
+	lines []int  // where each of its rows starts
+	rows  pieces // their keys and values
+	read  int    // of rows
 }
 
 // field is where a column of the table comes from.
 type field struct {
-	from   int // an index into records.names, or -1
+	column int // of the table
+	from   int // an index into records.header
 	parser *cell.Parser
 }
 
-func newStream(r *records, layout *source.Layout, decimalSeparator string) (*stream, error) {
-	s := &stream{
-		records: r,
-		codec:   schemas.NewCodec(layout.Table),
-		cells:   make([]schemas.Value, len(layout.Fields)),
-		full:    make(chan *batch, batches),
-		spare:   make(chan *batch, batches),
-		batch:   &batch{},
-	}
-	for range batches - 1 {
-		s.spare <- &batch{}
-	}
+func (r *reading) streams(n int, layout *source.Layout, decimalSeparator string) (streams []schemas.Stream[schemas.Row], err error) {
+	var fields []field
 	for i, f := range layout.Fields {
 		column := layout.Table.Columns[i]
-		var spelling source.Spelling
-		if f.Spelling != nil {
-			spelling = *f.Spelling
-		}
-		parser, err := cell.NewParser(column.Type, spelling, cell.Options{DecimalSeparator: decimalSeparator})
+		parser, err := cell.NewParser(column.Type, *cmp.Or(f.Spelling, &source.Spelling{}), cell.Options{DecimalSeparator: decimalSeparator})
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Name, err)
+		} else if f.From >= 0 {
+			fields = append(fields, field{i, r.records.places[f.From], parser})
 		}
-		s.fields, s.cells[i].Null = append(s.fields, field{f.From, parser}), f.From < 0
 	}
-	return s, nil
+	for range n {
+		s := &stream{reading: r, codec: schemas.NewCodec(layout.Table), values: make([]schemas.Value, len(layout.Fields))}
+		for i := range s.values {
+			s.values[i].Null = true
+		}
+		for _, f := range fields {
+			s.fields = append(s.fields, field{f.column, f.from, f.parser.Twin()})
+		}
+		streams = append(streams, s)
+	}
+	return streams, nil
 }
 
-// start sets a goroutine to fill batches until the file ends or stop is called.
-func (s *stream) start(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	var reading sync.WaitGroup
-	s.stopped, s.cause = ctx.Done(), ctx.Err
-	s.stop = sync.OnceFunc(func() {
-		cancel()
-		s.records.file.close() // first, so that a read under way fails
-		reading.Wait()
-	})
-	reading.Go(func() {
-		for last := false; !last; {
-			select {
-			case <-ctx.Done():
-				return
-			case b := <-s.spare:
-				s.records.fill(b)
-				last = b.last
-				s.full <- b
-			}
+func (s *stream) Next(ctx context.Context) (schemas.Row, bool, error) {
+	for s.read >= s.rows.count() {
+		if err := cmp.Or(ctx.Err(), s.view.Err()); err != nil {
+			return schemas.Row{}, false, err
 		}
-	})
+		if !s.split() {
+			s.typing.Wait()
+			_, err := s.outcome()
+			return schemas.Row{}, false, cmp.Or(s.view.Err(), err)
+		}
+		s.encode()
+		s.typing.Done()
+	}
+	s.read += 2
+	return schemas.Row{Key: s.rows.at(s.read - 2), Value: s.rows.at(s.read - 1)}, true, nil
 }
 
-func (s *stream) Next(ctx context.Context) (row schemas.Row, ok bool, err error) {
-	for s.err == nil && s.row == len(s.batch.lines) {
-		if s.batch.last {
-			return row, false, s.batch.err
+// split takes the next batch, or reports that the reading has ended.
+func (s *stream) split() bool {
+	s.splitting.Lock()
+	defer s.splitting.Unlock()
+	if ended, _ := s.outcome(); ended {
+		return false
+	}
+	s.typing.Add(1)
+	s.cells.reset()
+	r := s.records
+	for s.lines = s.lines[:0]; len(s.cells.data) < bufferBytes; s.lines = append(s.lines, r.start) {
+		if ok, err := r.nextRow(); !ok {
+			s.end(r.start, err)
+			break
 		}
-		s.err = s.nextBatch(ctx)
+		ends := r.cells.ends[1 : len(r.header)+1]
+		for _, end := range ends {
+			s.cells.ends = append(s.cells.ends, len(s.cells.data)+end)
+		}
+		s.cells.data = append(s.cells.data, r.cells.data[:ends[len(ends)-1]]...)
 	}
-	if s.err != nil {
-		return row, false, s.err
-	}
-	if row, err = s.encode(); err != nil {
-		s.err = s.records.file.explain(err)
-		return row, false, s.err
-	}
-	s.row++
-	return row, true, nil
+	return true
 }
 
-func (s *stream) nextBatch(ctx context.Context) error {
-	s.spare <- s.batch
-	select {
-	case s.batch = <-s.full:
-		s.row = 0
-	case <-ctx.Done():
-	case <-s.stopped:
+func (s *stream) encode() {
+	s.rows.reset()
+	s.read = 0
+	for i, line := range s.lines {
+		if err := s.encodeRow(i*len(s.records.header), line); err != nil {
+			s.end(line, s.records.file.explain(err))
+			return
+		}
 	}
-	return cmp.Or(ctx.Err(), s.cause())
 }
 
-func (s *stream) encode() (schemas.Row, error) {
-	names, line := s.records.names, s.batch.lines[s.row]
-	for i, f := range s.fields {
-		if f.from < 0 {
-			continue
-		}
-		if err := f.parser.Parse(&s.cells[i], s.batch.cell(s.row*len(names)+f.from)); err != nil {
-			return schemas.Row{}, fault.Refused("line %d, column %q: %w", line, names[f.from], err)
+func (s *stream) encodeRow(firstCell, line int) error {
+	for i := range s.fields {
+		f := &s.fields[i]
+		if err := f.parser.Parse(&s.values[f.column], s.cells.at(firstCell+f.from)); err != nil {
+			return fault.Refused("line %d, column %q: %w", line, s.records.header[f.from], err)
 		}
 	}
-	row, err := s.codec.Encode(s.cells)
+	row, err := s.codec.Encode(s.values)
 	if err != nil {
-		return row, badLine(line, "%w", err)
+		return badLine(line, "%w", err)
 	}
-	return row, nil
-}
-
-func (s *stream) Close() error {
-	s.stop()
+	s.rows.add(row.Key)
+	s.rows.add(row.Value)
 	return nil
 }
+
+// Close leaves the file to the scan, since other streams may still need it.
+func (s *stream) Close() error { return nil }

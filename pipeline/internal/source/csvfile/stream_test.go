@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -9,7 +10,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
@@ -77,6 +81,51 @@ func TestInterruptions(t *testing.T) {
 	}
 }
 
+func TestStreamsShareTheRowsAndTheFirstError(t *testing.T) {
+	const rows = 200_000
+	read := func(types, content string) (int64, []error) {
+		tb := table{Source: Source{Parallel: 3}, types: types}.with(t, content)
+		scan, err := tb.open(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer scan.Close()
+		var n atomic.Int64
+		var all sync.WaitGroup
+		errs := make([]error, 3)
+		for i := range errs {
+			all.Go(func() {
+				errs[i] = schemas.Each(t.Context(), scan.Streams[i], func(schemas.Row) error { n.Add(1); return nil })
+			})
+		}
+		all.Wait()
+		return n.Load(), errs
+	}
+	lines := func(value func(id int) string) string {
+		text := []byte("id,n\n")
+		for id := range rows {
+			text = fmt.Appendf(text, "%020d,%s\n", id, value(id))
+		}
+		return string(text)
+	}
+	if n, errs := read("n:long", lines(strconv.Itoa)); n != rows || errors.Join(errs...) != nil {
+		t.Errorf("got %d rows, %v", n, errs)
+	}
+	for want, value := range map[string]func(int) string{
+		`line 50002, column "n"`: func(id int) string { return []string{"1", "x"}[min(id/50_000, 1)] },
+		"is ambiguous in a column that also has": func(id int) string {
+			return cmp.Or(map[int]string{0: "1.250", 2500: `"1,5"`, 5000: `"1,5"`}[id], "1")
+		},
+	} {
+		_, errs := read("n:decimal", lines(value))
+		for _, err := range errs {
+			if !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+	}
+}
+
 // endless repeats a line for ever.
 type endless struct{ read int }
 
@@ -90,7 +139,7 @@ func (e *endless) Read(p []byte) (int, error) {
 
 func TestOpenQuoteStopsAtTheLimit(t *testing.T) {
 	var rest endless
-	_, err := io.Copy(io.Discard, newFramer(io.MultiReader(strings.NewReader("id,a\n1,\"x\n"), &rest), ',', 1))
+	_, err := splitAll(io.MultiReader(strings.NewReader("id,a\n1,\"x\n"), &rest))
 	if err == nil || !strings.Contains(err.Error(), "line 2: the row is over the limit of 16 MiB") || rest.read > maxRecordBytes+bufferBytes {
 		t.Errorf("after %d bytes: %v", rest.read, err)
 	}
@@ -126,18 +175,59 @@ func TestWrittenTablesReadBack(t *testing.T) {
 
 var seeds = []string{"id,a\n1,x\n", "T\r\nsep=;\rid;a\r1;\"x\ry\"\r\r\n", "\xff\xfei\x00d\x00", "id|a\n\"", "sep=;\n,id\n\n;\x00", "id\ta\t\n1\t\t\t\n"}
 
-// FuzzFramer checks that the result does not depend on where reads end.
-func FuzzFramer(f *testing.F) {
+// splitAll leaves out the records of one empty cell, which may be empty lines.
+func splitAll(text io.Reader) (records [][]string, err error) {
+	s := newSplitter(text, ',', 1)
+	for {
+		if ok, err := s.next(); !ok {
+			return records, err
+		}
+		var cells []string
+		for i := range s.cells.count() {
+			cells = append(cells, string(s.cells.at(i)))
+		}
+		if len(cells) > 1 || cells[0] != "" {
+			records = append(records, cells)
+		}
+	}
+}
+
+// checkSplit holds the splitter against itself with other ends of reads, and against encoding/csv.
+func checkSplit(t *testing.T, text string) {
+	whole, err := splitAll(strings.NewReader(text))
+	bytewise, bytewiseErr := splitAll(iotest.OneByteReader(strings.NewReader(text)))
+	if fmt.Sprintf("%q %v", whole, err) != fmt.Sprintf("%q %v", bytewise, bytewiseErr) {
+		t.Fatalf("%q whole: %q, %v; by bytes: %q, %v", text, whole, err, bytewise, bytewiseErr)
+	}
+	if strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\x00") {
+		return
+	}
+	r := csv.NewReader(strings.NewReader(text))
+	r.FieldsPerRecord = -1
+	want, wantErr := r.ReadAll()
+	want = slices.DeleteFunc(want, func(cells []string) bool { return len(cells) == 1 && cells[0] == "" })
+	if (err == nil) != (wantErr == nil) || err == nil && !slices.EqualFunc(whole, want, slices.Equal) {
+		t.Fatalf("%q: got %q, %v; encoding/csv has %q, %v", text, whole, err, want, wantErr)
+	}
+}
+
+func TestSplitAgreesWithEncodingCSV(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	pieces := []string{"a", " ", ",", ",", `"`, `"`, `""`, `,"`, `",`, "\n", "\r\n", "\r"}
+	for range 10_000 {
+		var text strings.Builder
+		for range r.IntN(10) {
+			text.WriteString(pieces[r.IntN(len(pieces))])
+		}
+		checkSplit(t, text.String())
+	}
+}
+
+func FuzzSplit(f *testing.F) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		whole, err := io.ReadAll(newFramer(strings.NewReader(text), ',', 1))
-		bytewise, bytewiseErr := io.ReadAll(newFramer(iotest.OneByteReader(strings.NewReader(text)), ',', 1))
-		if fmt.Sprint(err) != fmt.Sprint(bytewiseErr) || err == nil && string(whole) != string(bytewise) {
-			t.Fatalf("whole: %q, %v; by bytes: %q, %v", whole, err, bytewise, bytewiseErr)
-		}
-	})
+	f.Fuzz(checkSplit)
 }
 
 // FuzzRead checks that any bytes give rows or an error that is marked.

@@ -49,23 +49,19 @@ func (s *Survey) Rows(ctx context.Context, visit func(cells [][]byte) bool) erro
 	} else if len(r.names) != len(s.Columns) {
 		return fmt.Errorf("%s changed while it was read; try again once it is complete", s.source.Path)
 	}
-	var b batch
 	cells := make([][]byte, len(r.names))
-	for !b.last {
-		if err := ctx.Err(); err != nil {
+	for ctx.Err() == nil {
+		if ok, err := r.nextRow(); !ok {
 			return err
 		}
-		r.fill(&b)
-		for row := range b.lines {
-			for i := range cells {
-				cells[i] = b.cell(row*len(cells) + i)
-			}
-			if !visit(cells) {
-				return nil
-			}
+		for i := range cells {
+			cells[i] = r.cells.at(r.places[i])
+		}
+		if !visit(cells) {
+			return nil
 		}
 	}
-	return b.err
+	return ctx.Err()
 }
 
 // guessHeader takes the delimiter that gives most rows the same number of cells.
