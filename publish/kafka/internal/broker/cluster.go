@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/compress"
+	"github.com/segmentio/kafka-go/compress/snappy"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
@@ -39,10 +41,10 @@ type Options struct {
 type Cluster struct {
 	Retry retry.Policy
 
-	brokers     []string
-	dialer      *dialer
-	transport   *kafka.Transport
-	compression kafka.Compression
+	brokers   []string
+	dialer    *dialer
+	transport *kafka.Transport
+	codec     compress.Codec // nil for none
 
 	mu      sync.Mutex
 	current *kafka.Client
@@ -57,8 +59,13 @@ func New(o Options) (*Cluster, error) {
 	}
 	c := &Cluster{Retry: o.Retry, brokers: o.Brokers, dialer: &dialer{tls: o.TLS, sasl: o.SASL}}
 	c.transport = &kafka.Transport{ClientID: clientID, MetadataTopics: o.Topics, Dial: c.dialer.dial, SASL: mechanism}
-	if err := c.compression.UnmarshalText([]byte(o.Compression)); err != nil {
+	var compression kafka.Compression
+	if err := compression.UnmarshalText([]byte(o.Compression)); err != nil {
 		return nil, fault.Config("%w", err)
+	}
+	if c.codec = compression.Codec(); compression == kafka.Snappy {
+		// The default level costs a tenth of a first load's CPU time more.
+		c.codec = &snappy.Codec{Compression: snappy.FasterCompression}
 	}
 	c.Reconnect()
 	return c, nil

@@ -13,7 +13,7 @@ import (
 func encoded(t testing.TB, compression kafka.Compression, value []byte) []byte {
 	var b Batch
 	b.Add([]byte("key"), value, []byte("1:1"))
-	if err := b.encode(0, compression, Anonymous, -1); err != nil {
+	if err := b.encode(0, compression.Codec(), Anonymous, -1); err != nil {
 		t.Fatal(err)
 	}
 	return b.encoded.Bytes()[4:]
