@@ -89,7 +89,7 @@ func keyCells(t *schemas.Table, values []schemas.Value) (cells Cells) {
 
 // decodeChange returns the event that a consumer gets for a run's change.
 func decodeChange(codec *schemas.EventCodec, run *schemas.Run, seq int64, op schemas.Op, c schemas.Change) (Event, error) {
-	return decodeEvent(run.Table, codec, fmt.Sprint(run.Number, ":", seq), codec.AppendValue(nil, run, seq, op, c))
+	return decodeEvent(run.Table, codec, fmt.Sprint(run.Number, ":", seq), codec.Events(run).Append(nil, seq, op, &c))
 }
 
 // decodeEvent decodes an event's Avro binary.

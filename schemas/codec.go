@@ -41,8 +41,8 @@ func NewCodec(t *Table) *Codec {
 // key and a value that its type cannot carry, naming key and column.
 func (c *Codec) Encode(cells []Value) (Row, error) {
 	value := c.row.Value[:0]
-	for i, f := range c.fields {
-		v := &cells[i]
+	for i := range c.fields {
+		f, v := &c.fields[i], &cells[i]
 		if v.Null {
 			if !f.nullable {
 				return Row{}, c.CellError(cells, i, errors.New(`a key cannot hold NULL; correct or filter out the row, or choose another "key"`))
@@ -130,10 +130,13 @@ func readAvro(b []byte, k Kind, v *Value) int {
 
 // read decodes the row at the start of b into c.cells and returns its length.
 // Field i lies between c.ends[i] and c.ends[i+1].
-func (c *Codec) read(b []byte) (int, error) {
+func (c *Codec) read(b []byte) (int, error) { return c.readFirst(b, len(c.fields)) }
+
+// readFirst is read for so many fields only.
+func (c *Codec) readFirst(b []byte, fields int) (int, error) {
 	at := 0
-	for i, f := range c.fields {
-		v := &c.cells[i]
+	for i := range c.fields[:fields] {
+		f, v := &c.fields[i], &c.cells[i]
 		if v.Null = false; f.nullable {
 			if at == len(b) || b[at]&^2 != 0 {
 				return 0, errMalformed

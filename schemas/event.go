@@ -3,6 +3,7 @@ package schemas
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/linkedin/goavro/v2"
@@ -56,7 +57,7 @@ func NewEventCodec(t *Table, format Format) (*EventCodec, error) {
 
 // AppendKey appends the Key record of a row's Value.
 func (c *EventCodec) AppendKey(dst, value []byte) ([]byte, error) {
-	if _, err := c.rows.read(value); err != nil {
+	if _, err := c.rows.readFirst(value, slices.Max(c.rows.table.Key)+1); err != nil {
 		return nil, err
 	}
 	for _, i := range c.rows.table.Key {
@@ -65,22 +66,33 @@ func (c *EventCodec) AppendKey(dst, value []byte) ([]byte, error) {
 	return dst, nil
 }
 
-// AppendValue appends the event for the seq'th change of a run.
-func (c *EventCodec) AppendValue(dst []byte, run *Run, seq int64, op Op, change Change) []byte {
-	millis := run.Time.UnixMilli()
-	if c.format == Flat {
-		dst = append(append(dst, change.Image()...), 2, byte(op))
-		dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, run.Number), seq), millis)
-		if op == Delete {
+// Events makes the values of one run's events.
+type Events struct {
+	format      Format
+	source, end []byte // what all of them have before and after seq and op
+}
+
+// Events returns the maker of a run's events.
+func (c *EventCodec) Events(run *Run) *Events {
+	e, o := &Events{format: c.format, end: binary.AppendVarint(nil, run.Time.UnixMilli())}, &run.Origin
+	if c.format != Flat {
+		e.source = appendStrings(append(appendStrings(nil, o.Version, o.Connector, o.Name), e.end...), o.DB, o.Schema, o.Table)
+	}
+	e.source = binary.AppendVarint(e.source, run.Number)
+	return e
+}
+
+// Append appends the event for the run's seq'th change.
+func (e *Events) Append(dst []byte, seq int64, op Op, change *Change) []byte {
+	if e.format == Flat {
+		dst = append(append(append(dst, change.Image()...), 2, byte(op)), e.source...)
+		if dst = append(binary.AppendVarint(dst, seq), e.end...); op == Delete {
 			return append(dst, 1)
 		}
 		return append(dst, 0)
 	}
-	dst = appendImage(appendImage(dst, change.Before), change.After)
-	o := &run.Origin
-	dst = binary.AppendVarint(appendStrings(dst, o.Version, o.Connector, o.Name), millis)
-	dst = binary.AppendVarint(binary.AppendVarint(appendStrings(dst, o.DB, o.Schema, o.Table), run.Number), seq)
-	return binary.AppendVarint(append(dst, 2, byte(op)), millis)
+	dst = append(appendImage(appendImage(dst, change.Before), change.After), e.source...)
+	return append(append(binary.AppendVarint(dst, seq), 2, byte(op)), e.end...)
 }
 
 func appendImage(dst, value []byte) []byte {

@@ -14,14 +14,14 @@ var (
 func TestReadChangeRefusesBrokenEvents(t *testing.T) {
 	for _, format := range []Format{Envelope, Flat} {
 		codec, insert := must(NewEventCodec(fuzzTable, format)), Change{After: fuzzRow.Value}
-		event := codec.AppendValue(nil, someRun, 1, Insert, insert)
+		event := codec.Events(someRun).Append(nil, 1, Insert, &insert)
 		broken := [][]byte{
 			append(slices.Clone(event), 0),
-			codec.AppendValue(nil, someRun, 1, 'x', insert),
+			codec.Events(someRun).Append(nil, 1, 'x', &insert),
 			bytes.Replace(event, []byte("\x02c"), []byte("\x80\x00"), 1), // an empty op, its length in two bytes
 		}
 		if format == Envelope {
-			broken = append(broken, codec.AppendValue(nil, someRun, 1, Update, Change{Before: fuzzRow.Value}))
+			broken = append(broken, codec.Events(someRun).Append(nil, 1, Update, &Change{Before: fuzzRow.Value}))
 		}
 		for i := range event {
 			broken = append(broken, event[:i])
@@ -37,7 +37,7 @@ func TestReadChangeRefusesBrokenEvents(t *testing.T) {
 func FuzzEvent(f *testing.F) {
 	codecs := []*EventCodec{must(NewEventCodec(fuzzTable, Envelope)), must(NewEventCodec(fuzzTable, Flat))}
 	for _, codec := range codecs {
-		f.Add(codec.AppendValue(nil, someRun, 1, Update, Change{Before: fuzzRow.Value, After: fuzzRow.Value}))
+		f.Add(codec.Events(someRun).Append(nil, 1, Update, &Change{Before: fuzzRow.Value, After: fuzzRow.Value}))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, codec := range codecs {

@@ -3,7 +3,6 @@ package schemas
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 )
 
 // Key returns the sort key for a row's cells; only the key's cells are read.
@@ -28,10 +27,7 @@ func appendKey(dst []byte, k Kind, v *Value) []byte {
 		}
 		return append(append(dst, rest...), 0, 0)
 	case UUID:
-		for group := range bytes.SplitSeq(v.Bytes, []byte("-")) {
-			dst, _ = hex.AppendDecode(dst, group)
-		}
-		return dst
+		return appendUUIDKey(dst, v.Bytes)
 	case Float, Double:
 		bits := doubleBits(v.Float)
 		if bits&sign != 0 {
@@ -50,6 +46,18 @@ func appendKey(dst []byte, k Kind, v *Value) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(v.Int)^sign)
 }
 
+// appendUUIDKey writes the 16 bytes. Only a foreign record has text of another length.
+func appendUUIDKey(dst, text []byte) []byte {
+	var id [16]byte
+	if len(text) == uuidLength {
+		digit := func(c byte) byte { return c&15 + 9*(c>>6) }
+		for i, at := range &uuidPairs {
+			id[i] = digit(text[at])<<4 | digit(text[at+1])
+		}
+	}
+	return append(dst, id[:]...)
+}
+
 // appendNumberKey writes the count of digits before the point, the text and a
 // zero, all inverted for a negative number.
 func appendNumberKey(dst, text []byte) []byte {
@@ -62,3 +70,8 @@ func appendNumberKey(dst, text []byte) []byte {
 	}
 	return dst
 }
+
+const uuidLength = 36
+
+// uuidPairs is where each byte of a UUID stands in its text.
+var uuidPairs = [16]int{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}

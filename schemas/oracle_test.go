@@ -71,7 +71,7 @@ func TestEventsHaveGoavrosBytes(t *testing.T) {
 		}
 		for _, format := range []Format{Envelope, Flat} {
 			codec := must(NewEventCodec(table, format))
-			key, event := must(codec.AppendKey(nil, change.Image())), codec.AppendValue(nil, someRun, seq, op, change)
+			key, event := must(codec.AppendKey(nil, change.Image())), codec.Events(someRun).Append(nil, seq, op, &change)
 			if want := must(must(goavro.NewCodec(codec.KeySchema.Text)).BinaryFromNative(nil, image)); !bytes.Equal(key, want) {
 				t.Fatalf("key %x, want %x", key, want)
 			}

@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -106,11 +107,24 @@ func (t Type) Parse(v *Value, text []byte) (err error) {
 
 // SetUUID makes v the UUID with these bytes.
 func (v *Value) SetUUID(id [16]byte) {
-	v.buf = hex.AppendEncode(v.buf[:0], id[:4])
-	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
-		v.buf = hex.AppendEncode(append(v.buf, '-'), group)
-	}
+	be := binary.BigEndian
+	b, c := hexDigits(be.Uint32(id[4:])), hexDigits(be.Uint32(id[8:]))
+	text := append(be.AppendUint64(v.buf[:0], hexDigits(be.Uint32(id[:]))), '-')
+	text = append(be.AppendUint32(append(be.AppendUint32(text, uint32(b>>32)), '-'), uint32(b)), '-')
+	text = be.AppendUint32(append(be.AppendUint32(text, uint32(c>>32)), '-'), uint32(c))
+	v.buf = be.AppendUint64(text, hexDigits(be.Uint32(id[12:])))
 	v.Null, v.Bytes = false, v.buf
+}
+
+// hexDigits returns n's eight digits as the bytes of a word. It spreads the
+// nibbles, and adds '0' to each and 39 more to those above 9.
+func hexDigits(n uint32) uint64 {
+	const ones = 0x0101010101010101
+	w := uint64(n)
+	w = (w | w<<16) & 0x0000ffff0000ffff
+	w = (w | w<<8) & 0x00ff00ff00ff00ff
+	w = (w | w<<4) & (15 * ones)
+	return w + '0'*ones + 39*((w+6*ones)>>4&ones)
 }
 
 func (t Type) parseTime(v *Value, text []byte) error {

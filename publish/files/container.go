@@ -37,8 +37,9 @@ func writeContainer(ctx context.Context, w io.Writer, mode publish.Mode, run *pu
 		return err
 	}
 	b := blocks{w: w, sync: header.Bytes()[header.Len()-syncBytes:]}
+	events := codec.Events(&run.Run)
 	err = mode.Each(ctx, run, func(seq int64, op schemas.Op, c schemas.Change) error {
-		b.events, b.count = codec.AppendValue(b.events, &run.Run, seq, op, c), b.count+1
+		b.events, b.count = events.Append(b.events, seq, op, &c), b.count+1
 		if len(b.events) < blockBytes {
 			return nil
 		}

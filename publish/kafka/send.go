@@ -40,7 +40,7 @@ type sender struct {
 func (t *Topic) send(ctx context.Context, entry ledger.Entry, d *publish.Delivery) (tally, error) {
 	n := len(entry.Begin.Offsets)
 	s := &sender{begin: entry.Begin, partition: broker.Partitioner(n), tally: tally{records: make([]int64, n)}}
-	// A lane has two batches, each also in encoded form.
+	// A lane has two batches, each also in compressed form.
 	s.batchSize = min(max(int(t.cluster.options.Memory)/(4*n), minBatchBytes), maxBatchBytes)
 	if t.maxBatch > 0 {
 		s.batchSize = min(s.batchSize, t.maxBatch)
@@ -78,11 +78,12 @@ func (s *sender) sendRun(ctx context.Context, run *publish.Run) error {
 	if err != nil {
 		return err
 	}
+	events := f.Events(&run.Run)
 	return s.begin.Mode().Each(ctx, run, func(seq int64, op schemas.Op, c schemas.Change) (err error) {
 		if s.key, err = f.AppendKey(append(s.key[:0], f.key...), c.Image()); err != nil {
 			return err
 		}
-		s.value = f.AppendValue(append(s.value[:0], f.value...), &run.Run, seq, op, c)
+		s.value = events.Append(append(s.value[:0], f.value...), seq, op, &c)
 		s.id = appendID(s.id[:0], run.Number, seq, op)
 		s.Add(op)
 		return s.queue(ctx, op == schemas.Delete && s.begin.Tombstones)

@@ -1,10 +1,10 @@
 package postgres
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/big"
+	"strconv"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -128,18 +128,26 @@ func (n numeric) appendPlain(dst []byte) []byte {
 	if n.negative {
 		dst = append(dst, '-')
 	}
-	start := len(dst)
-	for i := min(0, n.weight); i <= n.weight; i++ {
+	first := min(0, n.weight)
+	for first < n.weight && n.group(first) == 0 {
+		first++
+	}
+	dst = strconv.AppendInt(dst, n.group(first), 10)
+	for i := first + 1; i <= n.weight; i++ {
 		dst = appendGroup(dst, n.group(i))
 	}
-	units := len(dst) - 1
-	dst = append(append(dst[:start], bytes.TrimLeft(dst[start:units], "0")...), dst[units], '.')
+	point := len(dst)
+	dst = append(dst, '.')
 	for i := n.weight + 1; 2*i < len(n.groups); i++ {
 		dst = appendGroup(dst, n.group(i))
 	}
-	return bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	for len(dst) > point && dst[len(dst)-1] <= '0' { // the point sorts before the digits
+		dst = dst[:len(dst)-1]
+	}
+	return dst
 }
 
-func appendGroup(dst []byte, g int64) []byte {
-	return append(dst, byte('0'+g/1000), byte('0'+g/100%10), byte('0'+g/10%10), byte('0'+g%10))
+func appendGroup(dst []byte, group int64) []byte {
+	high, low := byte(uint32(group)/100), byte(uint32(group)%100)
+	return append(dst, '0'+high/10, '0'+high%10, '0'+low/10, '0'+low%10)
 }
