@@ -41,7 +41,7 @@ func newChunk(limit int64) *chunk {
 }
 
 // add copies row in, or reports that the chunk is full.
-func (c *chunk) add(row schemas.Row) bool {
+func (c *chunk) add(row *schemas.Row) bool {
 	size := maxHeader + len(row.Key) + len(row.Value)
 	last := len(c.pages) - 1
 	if last < 0 || cap(c.pages[last])-len(c.pages[last]) < size {
@@ -117,14 +117,20 @@ func (c *chunk) trim() {
 
 func (c *chunk) memory() int64 { return c.paged + entrySize*int64(cap(c.index)) }
 
-func (c *chunk) row(at place) schemas.Row {
-	row, _ := firstRow(c.pages[at>>32][uint32(at):])
-	return row
+// row sets into, and returns how many bytes of its page the row takes.
+func (c *chunk) row(at place, into *schemas.Row) (size int) {
+	b := c.pages[at>>32][uint32(at):]
+	keyLen, n := binary.Uvarint(b)
+	valueLen, m := binary.Uvarint(b[n:])
+	value := n + m + int(keyLen)
+	size = value + int(valueLen)
+	into.Key, into.Value = b[n+m:value:value], b[value:size:size]
+	return size
 }
 
-// visit returns the row of entries[i] to a loop over entries. It touches the next
+// visit sets into to the row of entries[i], in a loop over entries. It touches the next
 // rows in a tight loop, so that the processor waits for their cache misses together.
-func (c *chunk) visit(entries []entry, i int) schemas.Row {
+func (c *chunk) visit(entries []entry, i int, into *schemas.Row) {
 	if i%lookAhead == 0 {
 		var sum byte
 		for _, e := range entries[i:min(i+lookAhead, len(entries))] {
@@ -133,15 +139,7 @@ func (c *chunk) visit(entries []entry, i int) schemas.Row {
 		}
 		c.touched = sum
 	}
-	return c.row(entries[i].at)
-}
-
-func firstRow(b []byte) (row schemas.Row, size int) {
-	keyLen, n := binary.Uvarint(b)
-	valueLen, m := binary.Uvarint(b[n:])
-	value := n + m + int(keyLen)
-	size = value + int(valueLen)
-	return schemas.Row{Key: b[n+m : value : value], Value: b[value:size:size]}, size
+	c.row(entries[i].at, into)
 }
 
 // chunkCursor reads a sorted chunk.
@@ -152,12 +150,13 @@ type chunkCursor struct {
 
 func (c *chunk) cursor() *chunkCursor { return &chunkCursor{chunk: c} }
 
-func (c *chunkCursor) next() (schemas.Row, bool, error) {
+func (c *chunkCursor) next(into *schemas.Row) (bool, error) {
 	if c.read == len(c.chunk.index) {
-		return schemas.Row{}, false, nil
+		return false, nil
 	}
+	c.chunk.visit(c.chunk.index, c.read, into)
 	c.read++
-	return c.chunk.visit(c.chunk.index, c.read-1), true, nil
+	return true, nil
 }
 
 func (c *chunkCursor) close() { c.chunk = nil }

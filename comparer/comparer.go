@@ -18,7 +18,7 @@ import (
 // rows or 256 KiB.
 type poller struct{ credit int }
 
-func (p *poller) poll(ctx context.Context, row schemas.Row) error {
+func (p *poller) poll(ctx context.Context, row *schemas.Row) error {
 	if p.credit -= 256 + len(row.Key) + len(row.Value); p.credit > 0 {
 		return nil
 	}

@@ -25,18 +25,23 @@ type Rules struct {
 // is an error, a *DuplicateError if current repeats a key. A row that comes too
 // late looks deleted until it arrives, so act on no change before the stream
 // has ended without an error.
-func Diff(old, current schemas.Stream[schemas.Row], rules Rules) schemas.Stream[schemas.Change] {
-	return &diff{old: ordered{in: old}, current: ordered{in: current}, rules: rules}
+func Diff(old, current schemas.Stream[schemas.Row], rules Rules) *Changes {
+	return &Changes{old: ordered{in: old}, current: ordered{in: current}, rules: rules}
 }
 
-type diff struct {
+// Changes is the stream that Diff returns.
+type Changes struct {
 	old, current ordered
 	rules        Rules
 	order        int // of the last keys compared: which side, or both, to advance
 	err          error
 }
 
-func (d *diff) Next(ctx context.Context) (schemas.Change, bool, error) {
+// Rows returns how many rows have been read of each input.
+func (d *Changes) Rows() (old, current int64) { return d.old.rows, d.current.rows }
+
+// Next implements schemas.Stream.
+func (d *Changes) Next(ctx context.Context) (schemas.Change, bool, error) {
 	for d.err == nil {
 		if d.err = d.advance(ctx); d.err != nil {
 			break
@@ -64,11 +69,11 @@ func (d *diff) Next(ctx context.Context) (schemas.Change, bool, error) {
 	return schemas.Change{}, false, d.err
 }
 
-func (d *diff) same(before, after []byte) bool {
+func (d *Changes) same(before, after []byte) bool {
 	return bytes.Equal(before, after) || d.rules.Same != nil && d.rules.Same(before, after)
 }
 
-func (d *diff) advance(ctx context.Context) error {
+func (d *Changes) advance(ctx context.Context) error {
 	if d.order <= 0 {
 		if err := d.old.advanceToValue(ctx); err != nil {
 			return err
@@ -98,4 +103,5 @@ func (o *ordered) advanceToValue(ctx context.Context) error {
 	return err
 }
 
-func (d *diff) Close() error { return errors.Join(d.old.Close(), d.current.Close()) }
+// Close closes both inputs.
+func (d *Changes) Close() error { return errors.Join(d.old.Close(), d.current.Close()) }

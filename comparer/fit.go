@@ -57,7 +57,7 @@ func mergePass(ctx context.Context, spills []*spill, o Options) ([]*spill, error
 	out := spiller{dir: o.TempDir}
 	for excess := memoryOf(spills) - o.Memory; excess > 0 && len(spills) > 1; {
 		n, saved := nextGroup(spills, o.Memory, excess)
-		err := schemas.Each(ctx, &merge{cursors: asCursors(spills[:n])}, out.add)
+		err := schemas.Each(ctx, &merge{cursors: asCursors(spills[:n])}, func(row schemas.Row) error { return out.add(&row) })
 		if err == nil {
 			err = out.seal()
 		}

@@ -10,7 +10,7 @@ import (
 
 // cursor reads sorted rows from memory or from a spill.
 type cursor interface {
-	next() (schemas.Row, bool, error)
+	next(into *schemas.Row) (bool, error)
 	close()
 }
 
@@ -47,22 +47,23 @@ func (m *merge) Next(ctx context.Context) (schemas.Row, bool, error) {
 	if m.err != nil || len(m.heap) == 0 {
 		return schemas.Row{}, false, m.err
 	}
-	row := m.heap[0].row
+	row := &m.heap[0].row
 	if m.err = m.poll(ctx, row); m.err != nil {
 		return schemas.Row{}, false, m.err
 	}
-	return row, true, nil
+	return schemas.Row{Key: row.Key, Value: row.Value}, true, nil
 }
 
 func (m *merge) start() error {
 	m.started = true
 	for rank, c := range m.cursors {
-		row, ok, err := c.next()
+		h := &head{cursor: c, rank: rank}
+		ok, err := c.next(&h.row)
 		if err != nil {
 			return err
 		}
 		if ok {
-			m.heap = append(m.heap, &head{c, row, rank})
+			m.heap = append(m.heap, h)
 		}
 	}
 	for i := len(m.heap)/2 - 1; i >= 0; i-- {
@@ -76,8 +77,8 @@ func (m *merge) advance() error {
 		return nil
 	}
 	top := m.heap[0]
-	row, ok, err := top.next()
-	if top.row = row; !ok {
+	ok, err := top.next(&top.row)
+	if !ok {
 		top.close()
 		last := len(m.heap) - 1
 		m.heap[0], m.heap = m.heap[last], m.heap[:last]

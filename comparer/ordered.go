@@ -25,6 +25,7 @@ type ordered struct {
 	ok       bool // row is set
 	repeated bool // row has the key of the row before it
 	key      []byte
+	rows     int64 // so far
 	ended    bool
 	err      error
 	poller
@@ -43,7 +44,9 @@ func (o *ordered) advance(ctx context.Context) error {
 		// An input may have stopped early because it was cancelled.
 		return o.stop(ctx.Err())
 	}
-	if err := o.poll(ctx, row); err != nil {
+	o.row.Key, o.row.Value = row.Key, row.Value
+	o.rows++
+	if err := o.poll(ctx, &o.row); err != nil {
 		return o.stop(err)
 	}
 	if o.ok {
@@ -53,7 +56,7 @@ func (o *ordered) advance(ctx context.Context) error {
 		}
 		o.repeated = order == 0
 	}
-	o.row, o.ok, o.key = row, true, append(o.key[:0], row.Key...)
+	o.ok, o.key = true, append(o.key[:0], row.Key...)
 	return nil
 }
 

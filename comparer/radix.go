@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+
+	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // entry stands for a row while it is sorted.
@@ -38,11 +40,12 @@ func (c *chunk) sort() {
 	if cap(c.index) < c.rows {
 		c.index = make([]entry, 0, c.rows)
 	}
+	var row schemas.Row
 	for number, page := range c.pages {
 		for offset := 0; offset < len(page); {
-			c.index = append(c.index, entry{at: place(number)<<32 | place(offset)})
-			_, size := firstRow(page[offset:])
-			offset += size
+			at := place(number)<<32 | place(offset)
+			c.index = append(c.index, entry{at: at})
+			offset += c.row(at, &row)
 		}
 	}
 	if c.unsorted {
@@ -52,13 +55,17 @@ func (c *chunk) sort() {
 
 // sortFrom sorts entries whose keys agree in their first depth bytes.
 func (c *chunk) sortFrom(entries []entry, depth int) {
-	shared := c.row(entries[0].at).Key[depth:]
+	var row schemas.Row
+	c.row(entries[0].at, &row)
+	shared := row.Key[depth:]
 	for i := 0; i < len(entries) && len(shared) > 0; i++ {
-		shared = shared[:sharedPrefix(shared, c.visit(entries, i).Key[depth:])]
+		c.visit(entries, i, &row)
+		shared = shared[:sharedPrefix(shared, row.Key[depth:])]
 	}
 	depth += len(shared)
 	for i := range entries {
-		entries[i].window = window(c.visit(entries, i).Key[depth:])
+		c.visit(entries, i, &row)
+		entries[i].window = window(row.Key[depth:])
 	}
 	sortWindows(entries)
 	for len(entries) > 0 {

@@ -2,6 +2,7 @@ package comparer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -63,13 +64,13 @@ func (s *sorter) read(ctx context.Context, stream schemas.Stream[schemas.Row]) e
 	var p poller
 	err := schemas.Each(ctx, stream, func(row schemas.Row) error {
 		s.chunk.limit = min(s.chunk.limit, s.share-min(blockMemory(len(row.Key)+len(row.Value)), s.share/2))
-		for !s.chunk.add(row) {
+		for !s.chunk.add(&row) {
 			s.chunk.sort()
 			if err := s.spillChunk(ctx); err != nil {
 				return err
 			}
 		}
-		return p.poll(ctx, row)
+		return p.poll(ctx, &row)
 	})
 	if err != nil {
 		return err
@@ -89,14 +90,20 @@ func (s *sorter) spillChunk(ctx context.Context) error {
 	if s.chunk.rows == 0 {
 		return nil
 	}
-	first, last := s.chunk.row(s.chunk.index[0].at), s.chunk.row(s.chunk.index[s.chunk.rows-1].at)
-	if bytes.Compare(first.Key, s.spilledKey) < 0 {
+	var row schemas.Row
+	if s.chunk.row(s.chunk.index[0].at, &row); bytes.Compare(row.Key, s.spilledKey) < 0 {
 		if err := s.seal(); err != nil {
 			return err
 		}
 	}
-	s.spilledKey = append(s.spilledKey[:0], last.Key...)
-	err := schemas.Each(ctx, &merge{cursors: []cursor{s.chunk.cursor()}}, s.add)
+	var p poller
+	for i := range s.chunk.index {
+		s.chunk.visit(s.chunk.index, i, &row)
+		if err := cmp.Or(s.add(&row), p.poll(ctx, &row)); err != nil {
+			return err
+		}
+	}
+	s.spilledKey = append(s.spilledKey[:0], row.Key...)
 	s.chunk.reset()
-	return err
+	return nil
 }

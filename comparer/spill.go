@@ -51,15 +51,18 @@ func (s *spill) memory() int64 { return blockMemory(s.largest) }
 // outgrows a block is held both compressed and plain, with room to grow.
 func blockMemory(size int) int64 { return max(block.Footprint, int64(size)*5/2) }
 
-func (s *spill) next() (schemas.Row, bool, error) {
+func (s *spill) next(into *schemas.Row) (bool, error) {
 	if s.reader == nil {
 		s.reader = block.NewReader(io.NewSectionReader(s.file.file, s.start, s.end-s.start))
 	}
-	c, ok, err := s.reader.Next()
+	c, err := s.reader.Next()
 	if err != nil {
-		err = fmt.Errorf(`reading the sort's temporary file: %w; check the disk of %q or set another "temp_dir"`, err, s.file.dir)
+		return false, fmt.Errorf(`reading the sort's temporary file: %w; check the disk of %q or set another "temp_dir"`, err, s.file.dir)
 	}
-	return schemas.Row{Key: c.Key, Value: c.After}, ok, err
+	if c != nil {
+		into.Key, into.Value = c.Key, c.After
+	}
+	return c != nil, nil
 }
 
 func (s *spill) close() {
@@ -81,7 +84,7 @@ type spiller struct {
 }
 
 // add appends row to the open spill, or starts one.
-func (s *spiller) add(row schemas.Row) error {
+func (s *spiller) add(row *schemas.Row) error {
 	if s.writer == nil {
 		if err := s.open(); err != nil {
 			return err
@@ -89,7 +92,7 @@ func (s *spiller) add(row schemas.Row) error {
 	}
 	last := s.spills[len(s.spills)-1]
 	last.largest = max(last.largest, len(row.Key)+len(row.Value))
-	return s.writer.Add(schemas.Change{Key: row.Key, After: row.Value})
+	return s.writer.Add(&schemas.Change{Key: row.Key, After: row.Value})
 }
 
 func (s *spiller) open() error {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -64,14 +63,14 @@ func (g *guard) see(c schemas.Change) error {
 
 // compare passes the differences between base and the load through the guard to each.
 func (g *guard) compare(ctx context.Context, base rowStream, l *load, each func(schemas.Change) error) error {
-	had, read := &stream.Counted[schemas.Row]{Stream: base}, &stream.Counted[schemas.Row]{Stream: l.rows}
-	err := schemas.Each(ctx, comparer.Diff(had, read, l.rules), func(c schemas.Change) error {
+	changes := comparer.Diff(base, l.rows, l.rules)
+	err := schemas.Each(ctx, changes, func(c schemas.Change) error {
 		if err := g.see(c); err != nil {
 			return err
 		}
 		return each(c)
 	})
-	g.had, g.read = had.Count, read.Count
+	g.had, g.read = changes.Rows()
 	return l.explain(err)
 }
 

@@ -64,7 +64,7 @@ func (d *Draft) Rebase(ctx context.Context, rows schemas.Stream[schemas.Row]) er
 	w := d.newWriter(ctx, schemas.Checksum{})
 	defer w.stop()
 	d.err = schemas.Each(ctx, rows, func(row schemas.Row) error {
-		return w.add(ctx, schemas.Change{Key: row.Key, After: row.Value})
+		return w.add(ctx, &schemas.Change{Key: row.Key, After: row.Value})
 	})
 	if d.err == nil {
 		d.err = w.finish(ctx)
@@ -81,7 +81,7 @@ func (d *Draft) Base(ctx context.Context) (schemas.Stream[schemas.Row], error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	return rowStream{d.history.readSnapshot(ctx, d.base, d.overtaken)}, nil
+	return d.history.readSnapshot(ctx, d.base, d.overtaken).Rows(), nil
 }
 
 // BaseRows returns how many rows Base yields.
@@ -97,12 +97,12 @@ func (d *Draft) Add(ctx context.Context, c schemas.Change) error {
 		d.log, d.edits = d.newWriter(ctx, d.baseSum), newEdits(d.base.Snapshot)
 	}
 	if len(d.base.Snapshot) > 0 {
-		d.edits.note(c)
+		d.edits.note(&c)
 	} else if c.Op() != schemas.Insert {
 		d.err = errMismatch
 		return d.err
 	}
-	d.err = d.log.add(ctx, c)
+	d.err = d.log.add(ctx, &c)
 	return d.err
 }
 

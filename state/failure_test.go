@@ -158,7 +158,7 @@ func TestPruneSparesADraftThatCanCommit(t *testing.T) {
 func TestAbortAfterAnInterruptLeavesNothing(t *testing.T) {
 	s := store.NewDisk(t.TempDir())
 	h := open(t, s)
-	h.partSize = batchSize
+	h.partSize = pipeBatch
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	d := h.Begin(uuid.NewString())
@@ -177,3 +177,6 @@ func TestAbortAfterAnInterruptLeavesNothing(t *testing.T) {
 		t.Errorf("Add = %v, and Abort left %q", err, names)
 	}
 }
+
+// pipeBatch is how many bytes go to or from a part at once.
+const pipeBatch = 128 << 10

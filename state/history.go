@@ -91,7 +91,7 @@ func (h *History) Snapshot(ctx context.Context, m *Manifest) (schemas.Stream[sch
 	if !h.view().pruned.keepsSnapshot(m.Number) {
 		return nil, fault.Config(`the snapshot of run %d was pruned; choose a later run, and raise "keep_snapshots" to keep more`, m.Number)
 	}
-	return rowStream{h.readSnapshot(ctx, m.layout.snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })}, nil
+	return h.readSnapshot(ctx, m.layout.snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) }).Rows(), nil
 }
 
 // Lineage says how to rebuild m's snapshot: take from's, which is retained, and

@@ -63,9 +63,9 @@ func TestRowsLargerThanAnyBuffer(t *testing.T) {
 	s := new(storetest.Memory)
 	for v := range 2 {
 		rows := version(0, 20000, 100, v)
-		rows["000500"] = strings.Repeat(fmt.Sprint(v), 3*batchSize)
+		rows["000500"] = strings.Repeat(fmt.Sprint(v), 3*pipeBatch)
 		h := open(t, s)
-		h.partSize = batchSize
+		h.partSize = pipeBatch
 		commit(t, h, rows)
 		wantLatest(t, s, rows)
 		unread, err := h.Snapshot(t.Context(), h.Latest())

@@ -50,38 +50,38 @@ func (d *Draft) extendOverlay(ctx context.Context, log []part) ([]part, error) {
 	defer older.close()
 	defer newer.close()
 	d.edits = newEdits(d.base.Snapshot)
-	return d.writeParts(ctx, func() (schemas.Change, bool, error) {
+	return d.writeParts(ctx, func(ctx context.Context) (*schemas.Change, error) {
 		for {
-			c, ok, err := combine(ctx, older, newer)
-			if !ok {
-				return c, false, err
+			c, err := combine(ctx, older, newer)
+			if c == nil {
+				return nil, err
 			} else if !bytes.Equal(c.Before, c.After) { // or the row is back as it was
 				d.edits.note(c)
-				return c, true, nil
+				return c, nil
 			}
 		}
 	}, d.history.partSize)
 }
 
 // combine takes the next key's change from either cursor, or both as one.
-func combine(ctx context.Context, older, newer *cursor) (schemas.Change, bool, error) {
+func combine(ctx context.Context, older, newer *cursor) (*schemas.Change, error) {
 	if err := older.load(ctx); err != nil {
-		return schemas.Change{}, false, err
+		return nil, err
 	}
-	if err := newer.load(ctx); err != nil || !older.ok && !newer.ok {
-		return schemas.Change{}, false, err
+	if err := newer.load(ctx); err != nil || older.head == nil && newer.head == nil {
+		return nil, err
 	}
-	order := bytes.Compare(older.head.Key, newer.head.Key)
 	switch {
-	case !newer.ok || older.ok && order < 0:
+	case newer.head == nil || older.head != nil && bytes.Compare(older.head.Key, newer.head.Key) < 0:
 		older.loaded = false
-		return older.head, true, nil
-	case !older.ok || order > 0:
+		return older.head, nil
+	case older.head == nil || !bytes.Equal(older.head.Key, newer.head.Key):
 		newer.loaded = false
-		return newer.head, true, nil
+		return newer.head, nil
 	case !bytes.Equal(older.head.After, newer.head.Before):
-		return schemas.Change{}, false, errMismatch
+		return nil, errMismatch
 	}
 	older.loaded, newer.loaded = false, false
-	return schemas.Change{Key: older.head.Key, Before: older.head.Before, After: newer.head.After}, true, nil
+	older.head.After = newer.head.After
+	return older.head, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/fulldelta/fulldelta/internal/block"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -44,11 +45,8 @@ func (d *digest) Write(b []byte) (int, error) {
 
 func (d *digest) sum() string { return fmt.Sprintf("%016x", d.hash.Sum64()) }
 
-// nextFunc yields changes in key order, each valid until the next call.
-type nextFunc func() (c schemas.Change, ok bool, err error)
-
 // write stores first and what follows it, up to limit bytes, and describes it in p.
-func (p *part) write(w io.Writer, first schemas.Change, next nextFunc, limit int64) error {
+func (p *part) write(ctx context.Context, w io.Writer, first *schemas.Change, next stream.NextFunc, limit int64) error {
 	var file digest
 	w = io.MultiWriter(w, &file)
 	if _, err := w.Write(p.heading()); err != nil {
@@ -57,7 +55,7 @@ func (p *part) write(w io.Writer, first schemas.Change, next nextFunc, limit int
 	blocks := block.NewWriter(w, block.Small)
 	p.First = bytes.Clone(first.Key)
 	var err error
-	for c, ok := first, true; ok && err == nil; c, ok, err = next() {
+	for c := first; c != nil; c, err = next(ctx) {
 		p.Count++
 		p.Last = append(p.Last[:0], c.Key...)
 		if err = blocks.Add(c); err != nil || blocks.Size() >= limit {
@@ -85,33 +83,33 @@ type partReader struct {
 	count  int64
 }
 
-func (r *partReader) next(ctx context.Context) (schemas.Change, bool, error) {
+func (r *partReader) next(ctx context.Context) (*schemas.Change, error) {
 	for len(r.parts) > 0 {
 		p := &r.parts[0]
 		if r.blocks == nil {
 			if err := r.open(ctx, p); err != nil {
-				return schemas.Change{}, false, err
+				return nil, err
 			}
 		}
-		c, ok, err := r.blocks.Next()
+		c, err := r.blocks.Next()
 		if err != nil {
-			return schemas.Change{}, false, r.failed(p, err)
+			return nil, r.failed(p, err)
 		}
-		if !r.agrees(p, c, ok) {
-			return schemas.Change{}, false, damaged(r.history.prefix+p.Name, "is not what its manifest describes")
+		if !r.agrees(p, c) {
+			return nil, damaged(r.history.prefix+p.Name, "is not what its manifest describes")
 		}
-		if ok {
-			return c, true, nil
+		if c != nil {
+			return c, nil
 		}
 		r.close()
 		r.parts = r.parts[1:]
 	}
-	return schemas.Change{}, false, nil
+	return nil, nil
 }
 
 // agrees checks the next record, or the end of the file, against p.
-func (r *partReader) agrees(p *part, c schemas.Change, ok bool) bool {
-	if !ok {
+func (r *partReader) agrees(p *part, c *schemas.Change) bool {
+	if c == nil {
 		return r.count == p.Count && r.digest.size == p.Size && r.digest.sum() == p.Hash
 	}
 	r.count++

@@ -34,7 +34,7 @@ func newEdits(base []part) edits {
 	return e
 }
 
-func (e *edits) note(c schemas.Change) {
+func (e *edits) note(c *schemas.Change) {
 	for e.at < len(e.base)-1 && bytes.Compare(c.Key, e.base[e.at].Last) > 0 {
 		e.at++
 	}
@@ -112,7 +112,7 @@ func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, r
 		m := merge{rows: rows, changes: changes, last: d.base.Snapshot[s.to-1].Last, final: s.to == len(d.base.Snapshot)}
 		// Equal shares, so that a part that grew a little sheds no sliver.
 		count := max(1, (s.size+d.history.partSize/2)/d.history.partSize)
-		parts, err := d.writeParts(ctx, func() (schemas.Change, bool, error) { return m.next(ctx) }, s.size/count+1)
+		parts, err := d.writeParts(ctx, m.next, s.size/count+1)
 		rows.close()
 		if err != nil {
 			return err
@@ -126,9 +126,8 @@ func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, r
 // cursor lets a merge look at a change before it takes it.
 type cursor struct {
 	partReader
-	head   schemas.Change
-	ok     bool
-	loaded bool // head is there and not yet taken, or the end was seen
+	head   *schemas.Change // nil at the end
+	loaded bool            // head is there and not yet taken, or the end was seen
 }
 
 func (h *History) cursor(parts []part, overtaken func(now view) bool) *cursor {
@@ -137,7 +136,7 @@ func (h *History) cursor(parts []part, overtaken func(now view) bool) *cursor {
 
 func (c *cursor) load(ctx context.Context) (err error) {
 	if !c.loaded {
-		c.head, c.ok, err = c.next(ctx)
+		c.head, err = c.next(ctx)
 		c.loaded = true
 	}
 	return err
@@ -149,7 +148,7 @@ func (c *cursor) skipThrough(ctx context.Context, key []byte) error {
 		c.parts = c.parts[1:]
 	}
 	for {
-		if err := c.load(ctx); err != nil || !c.ok || bytes.Compare(c.head.Key, key) > 0 {
+		if err := c.load(ctx); err != nil || c.head == nil || bytes.Compare(c.head.Key, key) > 0 {
 			return err
 		}
 		c.loaded = false
@@ -161,41 +160,43 @@ type merge struct {
 	rows, changes *cursor
 	last          []byte // the rows' last key
 	final         bool   // the changes past it belong here too
+	changed       schemas.Change
 }
 
-func (m *merge) next(ctx context.Context) (schemas.Change, bool, error) {
+func (m *merge) next(ctx context.Context) (*schemas.Change, error) {
 	rows, changes := m.rows, m.changes
 	for {
 		if err := rows.load(ctx); err != nil {
-			return schemas.Change{}, false, err
+			return nil, err
 		}
 		if err := changes.load(ctx); err != nil {
-			return schemas.Change{}, false, err
+			return nil, err
 		}
 		order := 1 // of the row's key against the change's
 		switch {
-		case rows.ok && changes.ok:
+		case rows.head != nil && changes.head != nil:
 			order = bytes.Compare(rows.head.Key, changes.head.Key)
-		case rows.ok:
+		case rows.head != nil:
 			order = -1
-		case !changes.ok || !m.final && bytes.Compare(changes.head.Key, m.last) > 0:
-			return schemas.Change{}, false, nil
+		case changes.head == nil || !m.final && bytes.Compare(changes.head.Key, m.last) > 0:
+			return nil, nil
 		}
 		if order < 0 {
 			rows.loaded = false
-			return rows.head, true, nil
+			return rows.head, nil
 		}
 		var old []byte
 		if order == 0 {
 			old, rows.loaded = rows.head.After, false
 		}
-		c := &changes.head
+		c := changes.head
 		if !bytes.Equal(old, c.Before) {
-			return schemas.Change{}, false, errMismatch
+			return nil, errMismatch
 		}
 		changes.loaded = false
 		if len(c.After) > 0 {
-			return schemas.Change{Key: c.Key, After: c.After}, true, nil
+			m.changed = schemas.Change{Key: c.Key, After: c.After}
+			return &m.changed, nil
 		}
 	}
 }

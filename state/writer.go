@@ -8,15 +8,16 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // writeParts stores all that next yields, starting a new part after limit bytes.
-func (d *Draft) writeParts(ctx context.Context, next nextFunc, limit int64) ([]part, error) {
+func (d *Draft) writeParts(ctx context.Context, next stream.NextFunc, limit int64) ([]part, error) {
 	var parts []part
 	for {
-		first, ok, err := next()
-		if err != nil || !ok {
+		first, err := next(ctx)
+		if first == nil {
 			return parts, err
 		}
 		d.mu.Lock()
@@ -24,7 +25,7 @@ func (d *Draft) writeParts(ctx context.Context, next nextFunc, limit int64) ([]p
 		d.written = append(d.written, p.Name) // first, since a Put that fails may still take effect
 		d.mu.Unlock()
 		err = d.history.store.Put(ctx, d.history.prefix+p.Name, func(w io.Writer) error {
-			return p.write(w, first, next, limit)
+			return p.write(ctx, w, first, next, limit)
 		})
 		if err != nil {
 			return nil, d.writeError(ctx, err)
@@ -43,7 +44,7 @@ func (d *Draft) writeError(ctx context.Context, err error) error {
 
 // writer hands changes to a goroutine that compresses and stores them.
 type writer struct {
-	out    *sender
+	out    *stream.Sender
 	key    []byte // the last one added
 	counts schemas.Counts
 	cancel context.CancelFunc
@@ -59,16 +60,16 @@ type writer struct {
 func (d *Draft) newWriter(ctx context.Context, sum schemas.Checksum) *writer {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
-	out, in := newPipe(done)
+	out, in := stream.NewPipe(done)
 	w := &writer{out: out, cancel: cancel, done: done}
 	go func() {
 		defer close(done)
-		w.parts, w.err = d.writeParts(ctx, func() (schemas.Change, bool, error) {
-			c, ok, err := in.receive(ctx)
-			if ok {
-				sum.Apply(c)
+		w.parts, w.err = d.writeParts(ctx, func(ctx context.Context) (*schemas.Change, error) {
+			c, err := in.Receive(ctx)
+			if c != nil {
+				sum.Apply(*c)
 			}
-			return c, ok, err
+			return c, err
 		}, d.history.partSize)
 		w.sum = sum
 	}()
@@ -76,7 +77,7 @@ func (d *Draft) newWriter(ctx context.Context, sum schemas.Checksum) *writer {
 }
 
 // add takes the next change. After an error only stop may be called.
-func (w *writer) add(ctx context.Context, c schemas.Change) error {
+func (w *writer) add(ctx context.Context, c *schemas.Change) error {
 	if len(c.Before)+len(c.After) == 0 {
 		return errors.New("writing state: a row has no value")
 	}
@@ -85,7 +86,7 @@ func (w *writer) add(ctx context.Context, c schemas.Change) error {
 	}
 	w.key = append(w.key[:0], c.Key...)
 	w.counts.Add(c.Op())
-	if !w.out.send(ctx, c) {
+	if !w.out.Send(ctx, c) {
 		w.stop()
 		return cmp.Or(ctx.Err(), w.err)
 	}
@@ -96,7 +97,7 @@ func (w *writer) add(ctx context.Context, c schemas.Change) error {
 func (w *writer) finish(ctx context.Context) error {
 	defer w.cancel()
 	defer context.AfterFunc(ctx, w.cancel)()
-	w.out.close()
+	w.out.Close()
 	<-w.done
 	return cmp.Or(ctx.Err(), w.err)
 }

@@ -6,7 +6,7 @@
 //
 //	offset  size
 //	0       3     "FDB"
-//	3       1     codec: 0 the end mark, 1 an S2 block, 2 a Zstandard frame
+//	3       1     codec: 0 the end mark, 1 an S2 block, 2 a Zstandard frame, 3 none
 //	4       4     length of the payload; 0 in the end mark
 //	8       4     length of the payload once decompressed; 0 in the end mark
 //	12      4     CRC-32C of the payload
@@ -14,12 +14,17 @@
 //
 // The last field chains the blocks, so none can be dropped, repeated or moved.
 //
-// A decompressed payload is one or more whole records. A record is four
+// A decompressed payload is one or more whole records. A record is four or five
 // unsigned varints and three byte strings:
 //
-//	how many leading bytes the key shares with the block's previous key
-//	the lengths of the rest of the key, of Before and of After
+//	twice the number of leading bytes that the key shares with the block's
+//	previous key, plus 1 if a UUID is left out
+//	the lengths of the rest of the key, of Before and of After, as stored
+//	if a UUID is left out, its offset
 //	the rest of the key, Before, After
+//
+// The UUID is the key's last 16 bytes as 36 characters of lower-case text. It is
+// left out of each image that is not empty, at the same offset.
 package block
 
 import (
@@ -44,7 +49,7 @@ const (
 	headerSize     = 20
 	blockSize      = 64 << 10
 	storedSize     = blockSize + 1<<10 // with a header, even if nothing compresses
-	recordOverhead = 4 * binary.MaxVarintLen32
+	recordOverhead = 5 * binary.MaxVarintLen32
 	maxRaw         = MaxRecord + recordOverhead
 	maxStored      = maxRaw + maxRaw/128
 )

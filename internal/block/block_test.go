@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -34,14 +35,18 @@ var sample = []schemas.Change{
 	{Key: []byte("key-2"), Before: []byte("old"), After: []byte("new")},
 	{Key: []byte("key-20"), After: bytes.Repeat([]byte("large"), 20_000)},
 	{Key: []byte("key-3"), Before: []byte("old")},
+	{Key: []byte("key-0123456789abcdef"), Before: []byte("<" + uuid), After: []byte("<" + uuid + ">")},
 	{},
 }
+
+// uuid is the text of the bytes "0123456789abcdef".
+const uuid = "30313233-3435-3637-3839-616263646566"
 
 func encode(c Compression, changes []schemas.Change) []byte {
 	var out bytes.Buffer
 	w := NewWriter(&out, c)
 	for _, change := range changes {
-		_ = w.Add(change) // Close repeats the error
+		_ = w.Add(&change) // Close repeats the error
 	}
 	if err := w.Close(); err != nil {
 		panic(err)
@@ -53,10 +58,10 @@ func decode(in io.Reader) (changes []schemas.Change, err error) {
 	r := NewReader(in)
 	defer r.Close()
 	for {
-		c, ok, err := r.Next()
-		if !ok {
-			if _, ok, again := r.Next(); ok || !errors.Is(again, err) {
-				panic(fmt.Sprintf("after %v, Next gave %t, %v", err, ok, again))
+		c, err := r.Next()
+		if c == nil {
+			if c, again := r.Next(); c != nil || !errors.Is(again, err) {
+				panic(fmt.Sprintf("after %v, Next gave %q, %v", err, c, again))
 			}
 			return changes, err
 		}
@@ -87,6 +92,55 @@ func TestRoundTrip(t *testing.T) {
 			t.Fatalf("got %d other changes; error %v", len(got), err)
 		}
 	})
+}
+
+func TestUUIDOfTheKeyIsStoredOnce(t *testing.T) {
+	key := rapid.SampledFrom([]string{"0123456789abcdef", "x0123456789abcdef", "0123456789abcdeg", "short"})
+	image := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{uuid, uuid[1:], "3", "text"}), 0, 3), func(pieces []string) []byte {
+		return []byte(strings.Join(pieces, ""))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOf(rapid.Custom(func(t *rapid.T) schemas.Change {
+			return schemas.Change{Key: []byte(key.Draw(t, "key")), Before: image.Draw(t, "before"), After: image.Draw(t, "after")}
+		})).Draw(t, "changes")
+		if got, err := decode(bytes.NewReader(encode(Small, want))); err != nil || !equal(got, want) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+
+	var rows []schemas.Change
+	for random := rand.NewChaCha8([32]byte{}); len(rows) < 10_000; {
+		id := make([]byte, uuidBytes)
+		_, _ = random.Read(id)
+		rows = append(rows, schemas.Change{Key: id, After: fmt.Appendf(nil, "H%x-%x-%x-%x-%xrest", id[:4], id[4:6], id[6:8], id[8:10], id[10:])})
+	}
+	if each := len(encode(Small, rows)) / len(rows); each > uuidBytes+4 {
+		t.Errorf("a row of one UUID takes %d bytes", each)
+	}
+}
+
+func TestTemporaryBlocksAreCompressedWhereThatSavesMuch(t *testing.T) {
+	rows := func(noise, padding int) (changes []schemas.Change) {
+		for random := rand.NewChaCha8([32]byte{}); len(changes) < 2000; {
+			row := make([]byte, noise+padding)
+			_, _ = random.Read(row[:noise])
+			changes = append(changes, schemas.Change{After: row})
+		}
+		return changes
+	}
+	dense, padded := rows(500, 500), rows(100, 900)
+	for _, c := range []struct {
+		changes     []schemas.Change
+		least, most int
+	}{{dense, 900, 1010}, {padded, 100, 150}, {slices.Concat(dense[:100], padded, padded, padded, padded), 100, 400}} {
+		stream := encode(Fast, c.changes)
+		if got, err := decode(bytes.NewReader(stream)); err != nil || !equal(got, c.changes) {
+			t.Fatalf("got %d other changes; error %v", len(got), err)
+		}
+		if each := len(stream) / len(c.changes); each < c.least || each > c.most {
+			t.Errorf("a row takes %d bytes, want %d to %d", each, c.least, c.most)
+		}
+	}
 }
 
 // Compressors may improve, so stored streams are read and not compared.
@@ -159,7 +213,7 @@ func TestCloseReportsAnyFailedWrite(t *testing.T) {
 	for n := 1; n <= 4; n++ {
 		w := NewWriter(new(failsOnce(n)), Fast)
 		for _, c := range sample {
-			_ = w.Add(c)
+			_ = w.Add(&c)
 		}
 		if err := w.Close(); !errors.Is(err, io.ErrShortWrite) {
 			t.Errorf("write %d: got %v", n, err)
@@ -170,7 +224,7 @@ func TestCloseReportsAnyFailedWrite(t *testing.T) {
 func TestOversizedRecordIsRefused(t *testing.T) {
 	half := make([]byte, MaxRecord/2)
 	w := NewWriter(io.Discard, Fast)
-	if w.Add(schemas.Change{Key: []byte("k"), Before: half, After: half}) == nil || w.Close() == nil {
+	if w.Add(&schemas.Change{Key: []byte("k"), Before: half, After: half}) == nil || w.Close() == nil {
 		t.Error("the record was accepted")
 	}
 }

@@ -16,8 +16,9 @@ type Compression byte
 // The compressions.
 const (
 	endMark Compression = 0
-	Fast    Compression = 1 // S2, for temporary files
+	Fast    Compression = 1 // S2 where that saves much, for temporary files
 	Small   Compression = 2 // Zstandard, for stored state
+	plain   Compression = 3 // what Fast makes of the other blocks
 )
 
 // maxCoders bounds the memory of the shared coders on machines with many cores.
@@ -37,6 +38,8 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 // compress appends the compressed form of raw to dst.
 func (c Compression) compress(dst, raw []byte) ([]byte, error) {
 	switch c {
+	case plain:
+		return append(dst, raw...), nil
 	case Fast:
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(raw)))
 		n := len(s2.Encode(dst[len(dst):cap(dst)], raw)) //nolint:staticcheck // the format names S2
@@ -52,9 +55,11 @@ func (c Compression) compress(dst, raw []byte) ([]byte, error) {
 	}
 }
 
-// decompress decodes stored into dst and never yields more than cap(dst) bytes.
+// decompress decodes stored into dst, and never takes more room than cap(dst).
 func (c Compression) decompress(dst, stored []byte) ([]byte, error) {
 	switch c {
+	case plain:
+		return stored, nil
 	case Fast:
 		if n, err := s2.DecodedLen(stored); err != nil || n > cap(dst) {
 			return nil, s2.ErrCorrupt

@@ -16,7 +16,9 @@ type Reader struct {
 	r      io.Reader
 	buf    *buffers
 	rest   []byte // the block's unread records
-	key    []byte
+	change schemas.Change
+	images [2][]byte // Before and After, where a UUID was put back
+	uuid   schemas.Value
 	chain  uint32
 	blocks int
 	ended  bool
@@ -26,39 +28,41 @@ type Reader struct {
 // NewReader reads a stream that must be all of r.
 func NewReader(r io.Reader) *Reader { return &Reader{r: r, buf: newBuffers()} }
 
-// Next returns the next change, valid until the next Next or Close. An error
-// wraps ErrDamaged or is the io.Reader's own, and every later call repeats it.
-func (r *Reader) Next() (schemas.Change, bool, error) {
+// Next returns the next change, valid until the next Next or Close, or nil at the end.
+// An error wraps ErrDamaged or is the io.Reader's own, and every later call repeats it.
+func (r *Reader) Next() (*schemas.Change, error) {
 	for len(r.rest) == 0 {
 		if r.err != nil || r.ended {
-			return schemas.Change{}, false, r.err
+			return nil, r.err
 		}
 		r.err = r.load()
 	}
 	b := r.rest
-	var lengths [4]int
-	for i := range lengths {
+	var numbers [5]int
+	for i := 0; i < 4+numbers[0]&1; i++ {
 		n, width := binary.Uvarint(b)
-		if width <= 0 || n > MaxRecord {
+		if width <= 0 || n > 2*MaxRecord+1 {
 			return r.badRecord()
 		}
-		lengths[i], b = int(n), b[width:]
+		numbers[i], b = int(n), b[width:]
 	}
-	shared, before := lengths[0], lengths[1]
-	after := before + lengths[2]
-	end := after + lengths[3]
-	if shared > len(r.key) || end > len(b) {
+	c, shared, before := &r.change, numbers[0]>>1, numbers[1]
+	after := before + numbers[2]
+	end := after + numbers[3]
+	if shared > len(c.Key) || end > len(b) {
 		return r.badRecord()
 	}
-	r.key, r.rest = append(r.key[:shared], b[:before]...), b[end:]
-	c := schemas.Change{Key: slices.Clip(r.key)}
+	c.Key, c.Before, c.After, r.rest = append(c.Key[:shared], b[:before]...), nil, nil, b[end:]
 	if after > before {
 		c.Before = b[before:after:after]
 	}
 	if end > after {
 		c.After = b[after:end:end]
 	}
-	return c, true, nil
+	if numbers[0]&1 != 0 && !r.restoreUUID(numbers[4]) {
+		return r.badRecord()
+	}
+	return c, nil
 }
 
 // Close gives the buffers back. It does not close the io.Reader.
@@ -101,7 +105,7 @@ func (r *Reader) load() error {
 	if len(raw) != int(h.raw) {
 		return r.damaged("has a wrong length")
 	}
-	r.rest, r.key = raw, r.key[:0]
+	r.rest, r.change.Key = raw, r.change.Key[:0]
 	return nil
 }
 
@@ -137,9 +141,9 @@ func (r *Reader) fill(b []byte) (full bool, err error) {
 	return len(b) == 0, err
 }
 
-func (r *Reader) badRecord() (schemas.Change, bool, error) {
+func (r *Reader) badRecord() (*schemas.Change, error) {
 	r.rest, r.err = nil, r.damaged("holds a malformed record")
-	return schemas.Change{}, false, r.err
+	return nil, r.err
 }
 
 func (r *Reader) damaged(how string) error {

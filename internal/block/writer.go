@@ -10,6 +10,13 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
+// Compressing a temporary file takes a tenth of a run. So after a block that does
+// not shrink to a third, as padded and empty columns do, the next ones stay plain.
+const (
+	worthwhile = 3
+	restBlocks = 31
+)
+
 // Writer writes one stream, with one Write a block. Keys may come in any order,
 // but ascending ones take less room.
 type Writer struct {
@@ -17,6 +24,8 @@ type Writer struct {
 	codec Compression
 	buf   *buffers // nil once closed
 	key   []byte   // the block's previous key
+	uuids uuidFinder
+	rest  int // how many blocks are to stay plain
 	size  int64
 	chain uint32
 	err   error
@@ -28,7 +37,7 @@ func NewWriter(w io.Writer, c Compression) *Writer {
 }
 
 // Add appends a copy of c. After an error, every call fails, Close too.
-func (w *Writer) Add(c schemas.Change) error {
+func (w *Writer) Add(c *schemas.Change) error {
 	if w.err != nil {
 		return w.err
 	}
@@ -56,13 +65,21 @@ func (w *Writer) Add(c schemas.Change) error {
 	rest := c.Key[shared:]
 	w.key = append(w.key[:shared], rest...)
 
-	raw := binary.AppendUvarint(w.buf.raw, uint64(shared))
-	raw = binary.AppendUvarint(raw, uint64(len(rest)))
-	raw = binary.AppendUvarint(raw, uint64(len(c.Before)))
-	raw = binary.AppendUvarint(raw, uint64(len(c.After)))
-	w.buf.raw = append(append(append(raw, rest...), c.Before...), c.After...)
 	w.size += int64(size)
+	if w.codec == Small && len(c.Key) >= uuidBytes && w.uuids.find(c) {
+		w.buf.raw = appendWithoutUUID(w.buf.raw, shared, c, w.uuids.at)
+		return nil
+	}
+	raw := appendLengths(w.buf.raw, 2*shared, len(rest), len(c.Before), len(c.After))
+	w.buf.raw = append(append(append(raw, rest...), c.Before...), c.After...)
 	return nil
+}
+
+func appendLengths(dst []byte, lengths ...int) []byte {
+	for _, n := range lengths {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	return dst
 }
 
 // Size returns the bytes of all keys and images added so far.
@@ -89,14 +106,21 @@ func (w *Writer) flush() error {
 	if len(raw) == 0 {
 		return nil
 	}
-	block, err := w.codec.compress(w.buf.stored[:headerSize], raw)
+	codec := w.codec
+	if w.rest > 0 {
+		codec, w.rest = plain, w.rest-1
+	}
+	block, err := codec.compress(w.buf.stored[:headerSize], raw)
 	if err != nil {
 		return err
 	}
-	w.buf.raw, w.buf.stored, w.key = raw[:0], block, w.key[:0]
+	if codec == Fast && len(block)*worthwhile > max(len(raw), blockSize) {
+		w.rest = restBlocks
+	}
+	w.buf.raw, w.buf.stored, w.key, w.uuids.missed = raw[:0], block, w.key[:0], false
 	payload := block[headerSize:]
 	return w.write(header{
-		codec:  w.codec,
+		codec:  codec,
 		stored: uint32(len(payload)),
 		raw:    uint32(len(raw)),
 		sum:    crc32.Checksum(payload, castagnoli),

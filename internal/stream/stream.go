@@ -7,20 +7,6 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// Counted counts the values of a stream.
-type Counted[T any] struct {
-	schemas.Stream[T]
-	Count int64
-}
-
-func (c *Counted[T]) Next(ctx context.Context) (T, bool, error) {
-	v, ok, err := c.Stream.Next(ctx)
-	if ok {
-		c.Count++
-	}
-	return v, ok, err
-}
-
 type mapped[From, To any] struct {
 	schemas.Stream[From]
 	apply func(From) (To, error)

@@ -1,4 +1,4 @@
-package state
+package stream
 
 import (
 	"context"
@@ -20,27 +20,31 @@ type batch struct {
 // pipe carries changes to another goroutine in a fixed number of batches.
 type pipe struct{ full, free chan batch }
 
-type sender struct {
+// Sender is the end of a pipe that copies changes in.
+type Sender struct {
 	pipe
 	batch
 	gone <-chan struct{} // closed once nobody receives
 }
 
-type receiver struct {
+// Receiver is the end of a pipe that another goroutine takes them from.
+type Receiver struct {
 	pipe
 	held, rest batch
+	change     schemas.Change
 }
 
-func newPipe(gone <-chan struct{}) (*sender, *receiver) {
+// NewPipe returns both ends of a pipe. Close gone, which may be nil, once nobody receives.
+func NewPipe(gone <-chan struct{}) (*Sender, *Receiver) {
 	p := pipe{make(chan batch, pipeBatches), make(chan batch, pipeBatches)}
 	for range pipeBatches - 2 { // each end holds one more
 		p.free <- batch{}
 	}
-	return &sender{pipe: p, gone: gone}, &receiver{pipe: p}
+	return &Sender{pipe: p, gone: gone}, &Receiver{pipe: p}
 }
 
-// send copies c. It reports false if ctx ended or the receiver is gone.
-func (s *sender) send(ctx context.Context, c schemas.Change) bool {
+// Send copies c. It reports false if ctx ended or the receiver is gone.
+func (s *Sender) Send(ctx context.Context, c *schemas.Change) bool {
 	s.data = append(append(append(s.data, c.Key...), c.Before...), c.After...)
 	s.lengths = append(s.lengths, len(c.Key), len(c.Before), len(c.After))
 	if len(s.data)+8*len(s.lengths) < batchSize {
@@ -57,37 +61,37 @@ func (s *sender) send(ctx context.Context, c schemas.Change) bool {
 	return false
 }
 
-// close sends what is left, and the end.
-func (s *sender) close() {
+// Close sends what is left, and the end.
+func (s *Sender) Close() {
 	if len(s.lengths) > 0 {
 		s.full <- s.batch
 	}
 	close(s.full)
 }
 
-// receive returns the next change, valid until the next call.
-func (r *receiver) receive(ctx context.Context) (c schemas.Change, ok bool, err error) {
+// Receive returns the next change, valid until the next call, or nil at the end.
+func (r *Receiver) Receive(ctx context.Context) (*schemas.Change, error) {
 	if len(r.rest.lengths) == 0 {
 		if ok, err := r.refill(ctx); !ok {
-			return c, false, err
+			return nil, err
 		}
 	}
-	data, lengths := r.rest.data, r.rest.lengths
+	c, data, lengths := &r.change, r.rest.data, r.rest.lengths
 	before := lengths[0]
 	after := before + lengths[1]
 	end := after + lengths[2]
-	r.rest = batch{data[end:], lengths[3:]}
-	c.Key = data[:before:before]
+	r.rest.data, r.rest.lengths = data[end:], lengths[3:]
+	c.Key, c.Before, c.After = data[:before:before], nil, nil
 	if after > before {
 		c.Before = data[before:after:after]
 	}
 	if end > after {
 		c.After = data[after:end:end]
 	}
-	return c, true, nil
+	return c, nil
 }
 
-func (r *receiver) refill(ctx context.Context) (bool, error) {
+func (r *Receiver) refill(ctx context.Context) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
