@@ -28,7 +28,7 @@ soak: bin/withservers ## Kill and pause the producer and restart three brokers, 
 
 bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg)
 	@go build -o bin/bench ./internal/bench
-	@$(WITH_JAVA) bin/withservers bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
+	@$(WITH_JAVA) bin/withservers -optimize bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
 
 services: bin/withservers ## Start PostgreSQL and Kafka, print their variables and wait
 	@bin/withservers

@@ -26,6 +26,9 @@ type KafkaOptions struct {
 	Nodes int
 	// HeapMiB is the limit for each node, 512 by default.
 	HeapMiB int
+	// Optimize leaves the JVM its optimising compiler, as in production. Without it
+	// a node starts sooner and takes less CPU beside short tests.
+	Optimize bool
 	// Listeners adds listeners on free ports, from name to security protocol,
 	// such as "SECURE": "SASL_SSL". Their other settings go in Properties.
 	Listeners map[string]string
@@ -40,12 +43,16 @@ type Kafka struct {
 
 	dir, java, jars string
 	heapMiB         int
+	compilerLevel   int
 	nodes           []*process
 }
 
 // StartKafka returns once every node serves clients. ctx bounds only the start.
 func StartKafka(ctx context.Context, options KafkaOptions) (_ *Kafka, err error) {
 	k := &Kafka{heapMiB: cmp.Or(options.HeapMiB, 512), nodes: make([]*process, max(options.Nodes, 1))}
+	if k.compilerLevel = 1; options.Optimize {
+		k.compilerLevel = 4
+	}
 	if k.java, k.jars, err = kafkaRuntime(ctx); err != nil {
 		return nil, err
 	}
@@ -147,10 +154,9 @@ func (k *Kafka) format(ctx context.Context, node int, properties map[string]stri
 		"--cluster-id", filepath.Base(k.dir), "--config", k.propertiesFile(node)))
 }
 
-// jvm trades peak speed for a quick start and little CPU beside the tests.
 func (k *Kafka) jvm(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, k.java, append([]string{
-		fmt.Sprintf("-Xmx%dm", k.heapMiB), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		fmt.Sprintf("-Xmx%dm", k.heapMiB), fmt.Sprint("-XX:TieredStopAtLevel=", k.compilerLevel), "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Djava.io.tmpdir=" + k.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-cp", filepath.Join(k.jars, "*"),
 	}, args...)...)

@@ -2,12 +2,13 @@
 // environment, and stops them afterwards. A server whose variable is already
 // set is not started. With no command, it prints the variables and waits for a signal.
 //
-//	withservers [COMMAND [ARGUMENT...]]
+//	withservers [-optimize] [COMMAND [ARGUMENT...]]
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,8 +23,10 @@ import (
 )
 
 func main() {
+	optimize := flag.Bool("optimize", false, "run Kafka at full speed, for measuring")
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	code, err := run(ctx, os.Args[1:])
+	code, err := run(ctx, flag.Args(), *optimize)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "withservers:", err)
@@ -32,7 +35,7 @@ func main() {
 	os.Exit(code)
 }
 
-func run(ctx context.Context, command []string) (code int, err error) {
+func run(ctx context.Context, command []string, optimize bool) (code int, err error) {
 	var (
 		postgres     *servers.Postgres
 		kafka        *servers.Kafka
@@ -47,7 +50,7 @@ func run(ctx context.Context, command []string) (code int, err error) {
 	}
 	if brokers == "" {
 		starting.Go(func() (err error) {
-			kafka, err = servers.StartKafka(startCtx, servers.KafkaOptions{HeapMiB: 1024})
+			kafka, err = servers.StartKafka(startCtx, servers.KafkaOptions{HeapMiB: 1024, Optimize: optimize})
 			return err
 		})
 	}
