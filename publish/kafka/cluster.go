@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/retry"
@@ -38,47 +40,74 @@ type Options struct {
 	Log      *slog.Logger
 }
 
+// groupSize is how many tables share connections. kafka-go reloads the metadata of
+// all a client's topics whenever one is created, which for hundreds takes most of a first run.
+const groupSize = 25
+
 // Cluster holds the connections that its topics share.
 type Cluster struct {
 	options  Options
-	brokers  *broker.Cluster
+	groups   []*broker.Cluster // one for each groupSize topics
 	registry *registry
+
+	mu     sync.Mutex
+	recent [2]*broker.Cluster // the groups that stay connected, newest first
 }
 
 // Open returns a Cluster, which connects when it is first used.
 func Open(o Options) (*Cluster, error) {
 	policy := retry.Policy{For: o.RetryFor, Log: o.Log}
-	var topics []string
-	for _, name := range o.Topics {
-		topics = append(topics, name, name+runsSuffix)
-	}
 	secure, err := o.TLS.load()
 	if err != nil {
 		return nil, fmt.Errorf(`"tls" of "kafka": %w`, err)
 	}
-	brokers, err := broker.New(broker.Options{Brokers: o.Brokers, TLS: secure, SASL: (*broker.SASL)(o.SASL),
-		Topics: topics, Compression: cmp.Or(o.Compression, "snappy"), Retry: policy.Shared()})
-	if err != nil {
-		return nil, err
+	c := &Cluster{options: o}
+	shared := broker.Options{Brokers: o.Brokers, TLS: secure, SASL: (*broker.SASL)(o.SASL),
+		Compression: cmp.Or(o.Compression, "snappy"), Retry: policy.Shared()}
+	for names := range slices.Chunk(o.Topics, groupSize) {
+		shared.Topics = nil
+		for _, name := range names {
+			shared.Topics = append(shared.Topics, name, name+runsSuffix)
+		}
+		group, err := broker.New(shared)
+		if err != nil {
+			return nil, err
+		}
+		c.groups = append(c.groups, group)
 	}
-	c := &Cluster{options: o, brokers: brokers}
-	if o.Registry == nil {
-		return c, nil
+	if o.Registry != nil {
+		c.registry, err = newRegistry(*o.Registry, policy.Shared())
 	}
-	c.registry, err = newRegistry(*o.Registry, policy.Shared())
 	return c, err
 }
 
 // Close closes the connections.
 func (c *Cluster) Close() {
-	if c.brokers.Close(); c.registry != nil {
+	for _, group := range c.groups {
+		group.Close()
+	}
+	if c.registry != nil {
 		c.registry.transport.CloseIdleConnections()
 	}
 }
 
 // Topic returns one of the topics named in the options.
 func (c *Cluster) Topic(name string) *Topic {
-	log := c.options.Log
-	return &Topic{cluster: c, name: name, log: log.With("topic", name),
-		recent: ledger.New(c.brokers, name+runsSuffix, false, log), whole: ledger.New(c.brokers, name+runsSuffix, true, log)}
+	brokers, log := c.groups[slices.Index(c.options.Topics, name)/groupSize], c.options.Log
+	c.use(brokers)
+	return &Topic{cluster: c, brokers: brokers, name: name, log: log.With("topic", name),
+		recent: ledger.New(brokers, name+runsSuffix, false, log), whole: ledger.New(brokers, name+runsSuffix, true, log)}
+}
+
+// use disconnects a group that the tables have left behind. One that is still at work connects again.
+func (c *Cluster) use(group *broker.Cluster) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.Contains(c.recent[:], group) {
+		return
+	}
+	if oldest := c.recent[1]; oldest != nil {
+		oldest.Close()
+	}
+	c.recent = [2]*broker.Cluster{group, c.recent[0]}
 }

@@ -97,7 +97,7 @@ func (t *Topic) begin(ctx context.Context, chain ledger.Chain, d *publish.Delive
 		}
 		b.Encodings = append(b.Encodings, e)
 	}
-	b.Producer, err = t.cluster.brokers.NewProducer(ctx, t.name)
+	b.Producer, err = t.brokers.NewProducer(ctx, t.name)
 	return b, err
 }
 
@@ -135,7 +135,7 @@ func (t *Topic) close(ctx context.Context, entry ledger.Entry, d *publish.Delive
 // endsFrom returns the partitions' ends, none of which may be below the expected one.
 func (t *Topic) endsFrom(ctx context.Context, expected []int64) (ends []int64, err error) {
 	for range 2 {
-		if ends, err = t.cluster.brokers.Offsets(ctx, t.name, len(expected), broker.End); err != nil {
+		if ends, err = t.brokers.Offsets(ctx, t.name, len(expected), broker.End); err != nil {
 			return nil, err
 		}
 		for p := range expected {
@@ -146,7 +146,7 @@ func (t *Topic) endsFrom(ctx context.Context, expected []int64) (ends []int64, e
 		if err == nil {
 			break
 		}
-		t.cluster.brokers.Reconnect()
+		t.brokers.Reconnect()
 	}
 	return ends, err
 }

@@ -57,7 +57,7 @@ func (l *lane) run(ctx context.Context) error {
 			if !ok {
 				return nil
 			}
-			if err := l.topic.cluster.brokers.Retry.Do(ctx, func() error { return l.produce(ctx, batch, first) }); err != nil {
+			if err := l.topic.brokers.Retry.Do(ctx, func() error { return l.produce(ctx, batch, first) }); err != nil {
 				return err
 			}
 			first += int64(batch.Len())
@@ -81,7 +81,7 @@ func (l *lane) produce(ctx context.Context, batch *broker.Batch, first int64) er
 		return nil
 	}
 	t, begin := l.topic, l.entry.Begin
-	offset, err := t.cluster.brokers.Produce(ctx, t.name, l.partition, batch, int(l.arrived-first), begin.Producer, int32(l.arrived))
+	offset, err := t.brokers.Produce(ctx, t.name, l.partition, batch, int(l.arrived-first), begin.Producer, int32(l.arrived))
 	if err != nil {
 		l.looked = time.Time{}
 		return err
@@ -109,7 +109,7 @@ func (l *lane) look(ctx context.Context) error {
 // count goes on from the delivery's newest record that can still be read. Of the
 // offsets after it, those that have vanished were the delivery's too.
 func (l *lane) count(ctx context.Context) (int64, error) {
-	brokers, name, begin := l.topic.cluster.brokers, l.topic.name, l.entry.Begin
+	brokers, name, begin := l.topic.brokers, l.topic.name, l.entry.Begin
 	start := begin.Offsets[l.partition]
 	end, err := brokers.Offset(ctx, name, l.partition, broker.End)
 	for window := int64(1); err == nil; window *= 64 {

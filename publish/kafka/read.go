@@ -114,7 +114,7 @@ func (r *records) Next(ctx context.Context) (*Record, bool, error) {
 				return nil, false, nil
 			}
 			from, to := r.spans[0].since[r.partition], r.spans[len(r.spans)-1].Ends[r.partition]
-			r.raw, r.left = r.topic.cluster.brokers.Read(r.topic.name, r.partition, from, to), r.spans
+			r.raw, r.left = r.topic.brokers.Read(r.topic.name, r.partition, from, to), r.spans
 		}
 		raw, ok, err := r.raw.Next(ctx)
 		if err != nil {

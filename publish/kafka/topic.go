@@ -19,6 +19,7 @@ import (
 // safe for concurrent use.
 type Topic struct {
 	cluster       *Cluster
+	brokers       *broker.Cluster
 	name          string
 	log           *slog.Logger
 	recent, whole *ledger.Ledger
@@ -37,14 +38,14 @@ type view struct {
 func (t *Topic) look(ctx context.Context, markers *ledger.Ledger) (view, error) {
 	v, err := t.lookOnce(ctx, markers)
 	if errors.Is(err, fault.ErrDamaged) {
-		t.cluster.brokers.Reconnect()
+		t.brokers.Reconnect()
 		return t.lookOnce(ctx, markers)
 	}
 	return v, err
 }
 
 func (t *Topic) lookOnce(ctx context.Context, markers *ledger.Ledger) (v view, err error) {
-	brokers := t.cluster.brokers
+	brokers := t.brokers
 	runs, err := brokers.Layout(ctx, t.name+runsSuffix)
 	if err == nil && runs.Partitions > 0 {
 		v.chain, err = markers.Read(ctx)
@@ -88,12 +89,12 @@ func (t *Topic) Position(ctx context.Context) (publish.Position, error) {
 	if at := v.chain.Position(); err != nil || at != (publish.Position{}) {
 		return at, err
 	}
-	starts, err := t.cluster.brokers.Offsets(ctx, t.name, len(v.ends), broker.Start)
+	starts, err := t.brokers.Offsets(ctx, t.name, len(v.ends), broker.Start)
 	if err != nil || slices.Equal(starts, v.ends) {
 		return publish.Position{}, err
 	}
 	// The data may be that of a delivery which began since the markers were read.
-	t.cluster.brokers.Reconnect()
+	t.brokers.Reconnect()
 	v, err = t.look(ctx, t.recent)
 	at := v.chain.Position()
 	at.HasData = at == publish.Position{}
@@ -136,7 +137,7 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 	if t.maxBatch > 0 {
 		return nil
 	}
-	brokers, specs := t.cluster.brokers, t.cluster.options.specs(t.name)
+	brokers, specs := t.brokers, t.cluster.options.specs(t.name)
 	var missing []broker.Spec
 	var names []string
 	for _, spec := range specs {
@@ -174,11 +175,11 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 }
 
 func (t *Topic) checkTopic(ctx context.Context, spec broker.Spec) (map[string]string, error) {
-	layout, err := t.cluster.brokers.Layout(ctx, spec.Name)
+	layout, err := t.brokers.Layout(ctx, spec.Name)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := t.cluster.brokers.Settings(ctx, spec.Name)
+	settings, err := t.brokers.Settings(ctx, spec.Name)
 	if err != nil {
 		return nil, err
 	}
