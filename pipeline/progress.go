@@ -80,15 +80,23 @@ type comparedRows struct {
 	tally
 }
 
+// Next counts the row before, so as not to copy this one.
 func (c *comparedRows) Next(ctx context.Context) (schemas.Row, bool, error) {
 	if c.phase == nil {
 		c.phase = c.table.begin("compare", "", c.total)
+	} else {
+		c.count(true)
 	}
-	row, ok, err := c.rowStream.Next(ctx)
-	if c.count(ok); !ok {
+	return c.rowStream.Next(ctx)
+}
+
+func (c *comparedRows) Close() error {
+	if c.phase != nil {
+		c.count(false)
 		c.phase.end()
+		c.phase = nil
 	}
-	return row, ok, err
+	return c.rowStream.Close()
 }
 
 // send is Deliver as a phase.

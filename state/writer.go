@@ -67,7 +67,7 @@ func (d *Draft) newWriter(ctx context.Context, sum schemas.Checksum) *writer {
 		w.parts, w.err = d.writeParts(ctx, func(ctx context.Context) (*schemas.Change, error) {
 			c, err := in.Receive(ctx)
 			if c != nil {
-				sum.Apply(*c)
+				sum.Apply(schemas.Change{Before: c.Before, After: c.After})
 			}
 			return c, err
 		}, d.history.partSize)

@@ -1,11 +1,14 @@
 package block
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"slices"
+	"sync"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -17,13 +20,17 @@ const (
 	restBlocks = 31
 )
 
+// queueLength is how many blocks of Small are compressed at once.
+const queueLength = 4
+
 // Writer writes one stream, with one Write a block. Keys may come in any order,
 // but ascending ones take less room.
 type Writer struct {
 	w     io.Writer
 	codec Compression
 	buf   *buffers // nil once closed
-	key   []byte   // the block's previous key
+	queue []*pending
+	key   []byte // the block's previous key
 	uuids uuidFinder
 	rest  int // how many blocks are to stay plain
 	size  int64
@@ -93,6 +100,9 @@ func (w *Writer) Close() error {
 	if w.err == nil {
 		w.err = w.flush()
 	}
+	for len(w.queue) > 0 {
+		w.err = cmp.Or(w.err, w.writeOldest())
+	}
 	if w.err == nil {
 		w.err = w.write(header{codec: endMark}, w.buf.stored[:headerSize])
 	}
@@ -101,30 +111,55 @@ func (w *Writer) Close() error {
 	return w.err
 }
 
+// pending is a block on its way to being compressed.
+type pending struct {
+	*buffers
+	codec Compression
+	done  sync.WaitGroup
+	err   error
+}
+
+func (p *pending) compress() { p.stored, p.err = p.codec.compress(p.stored[:headerSize], p.raw) }
+
+// flush ends a block. Zstandard is slow enough to be worth other cores.
 func (w *Writer) flush() error {
-	raw := w.buf.raw
-	if len(raw) == 0 {
+	if len(w.buf.raw) == 0 {
 		return nil
 	}
-	codec := w.codec
+	p, behind := &pending{buffers: w.buf, codec: w.codec}, 0
 	if w.rest > 0 {
-		codec, w.rest = plain, w.rest-1
+		p.codec, w.rest = plain, w.rest-1
 	}
-	block, err := codec.compress(w.buf.stored[:headerSize], raw)
-	if err != nil {
-		return err
-	}
-	if codec == Fast && len(block)*worthwhile > max(len(raw), blockSize) {
+	if p.codec == Small && len(p.raw) <= blockSize {
+		behind = queueLength
+		p.done.Go(p.compress)
+	} else if p.compress(); p.codec == Fast && len(p.stored)*worthwhile > max(len(p.raw), blockSize) {
 		w.rest = restBlocks
 	}
-	w.buf.raw, w.buf.stored, w.key, w.uuids.missed = raw[:0], block, w.key[:0], false
-	payload := block[headerSize:]
-	return w.write(header{
-		codec:  codec,
-		stored: uint32(len(payload)),
-		raw:    uint32(len(raw)),
-		sum:    crc32.Checksum(payload, castagnoli),
-	}, block)
+	w.queue, w.buf, w.key, w.uuids.missed = append(w.queue, p), nil, w.key[:0], false
+	var err error
+	for err == nil && len(w.queue) > behind {
+		err = w.writeOldest()
+	}
+	if w.buf == nil {
+		w.buf = newBuffers()
+	}
+	return err
+}
+
+// writeOldest takes a block off the queue, and keeps its buffers for the next if none are at hand.
+func (w *Writer) writeOldest() error {
+	p := w.queue[0]
+	w.queue = slices.Delete(w.queue, 0, 1)
+	p.done.Wait()
+	err := cmp.Or(w.err, p.err)
+	if err == nil {
+		payload := p.stored[headerSize:]
+		err = w.write(header{codec: p.codec, stored: uint32(len(payload)), raw: uint32(len(p.raw)), sum: crc32.Checksum(payload, castagnoli)}, p.stored)
+	}
+	w.buf.release()
+	w.buf, p.raw = p.buffers, p.raw[:0]
+	return err
 }
 
 // write puts h into the room left for it at the start of block, and sends both.
