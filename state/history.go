@@ -132,18 +132,40 @@ func canUndo(v view, parent, m *Manifest) error {
 // before. The first one visited has a nil parent.
 func (h *History) walk(ctx context.Context, v view, i int, visit func(parent, m *Manifest) (more bool, err error)) error {
 	var parent *Manifest
-	for ; i < len(v.slots); i++ {
-		m, err := h.manifest(ctx, v, i)
-		if err != nil {
-			return err
-		}
+	return h.eachManifest(ctx, v, i, func(int) bool { return true }, func(m *Manifest) (bool, error) {
 		if parent != nil && m.Parent != parent.ID {
-			return damaged(h.prefix+manifestName(v.slots[i]), "does not follow run %d: they come from different histories", parent.Number)
+			return false, damaged(h.prefix+manifestName(m.layout.Slot), "does not follow run %d: they come from different histories", parent.Number)
 		}
-		if more, err := visit(parent, m); err != nil || !more {
-			return err
-		}
+		before := parent
 		parent = m
+		return visit(before, m)
+	})
+}
+
+// manifestsAtOnce hides an object store's latency.
+const manifestsAtOnce = 16
+
+// eachManifest visits the wanted runs from the i'th on, in order.
+func (h *History) eachManifest(ctx context.Context, v view, i int, wanted func(i int) bool, visit func(*Manifest) (more bool, err error)) error {
+	for i < len(v.slots) {
+		var runs [manifestsAtOnce]*Manifest
+		var errs [manifestsAtOnce]error
+		var reading sync.WaitGroup
+		n := 0
+		for ; i < len(v.slots) && n < manifestsAtOnce; i++ {
+			if from, to := i, n; wanted(i) {
+				reading.Go(func() { runs[to], errs[to] = h.manifest(ctx, v, from) })
+				n++
+			}
+		}
+		reading.Wait()
+		for k, m := range runs[:n] {
+			if errs[k] != nil {
+				return errs[k]
+			} else if more, err := visit(m); err != nil || !more {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -134,23 +134,16 @@ func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (waterm
 
 func (h *History) keptParts(ctx context.Context, v view) (map[string]bool, error) {
 	kept := map[string]bool{}
-	for i := range v.slots {
-		log, snapshot := v.pruned.keepsLog(v.number(i)), v.pruned.keepsSnapshot(v.number(i))
-		if !log && !snapshot {
-			continue
-		}
-		m, err := h.manifest(ctx, v, i)
-		if err != nil {
-			return nil, err
-		}
+	retained := func(i int) bool { return v.pruned.keepsLog(v.number(i)) || v.pruned.keepsSnapshot(v.number(i)) }
+	return kept, h.eachManifest(ctx, v, 0, retained, func(m *Manifest) (bool, error) {
 		for _, p := range m.layout.Log {
-			kept[p.Name] = kept[p.Name] || log
+			kept[p.Name] = kept[p.Name] || v.pruned.keepsLog(m.Number)
 		}
 		for _, p := range m.layout.parts() {
-			kept[p.Name] = kept[p.Name] || snapshot
+			kept[p.Name] = kept[p.Name] || v.pruned.keepsSnapshot(m.Number)
 		}
-	}
-	return kept, nil
+		return true, nil
+	})
 }
 
 // obsolete reports whether neither a retained run nor one under way needs a file.
