@@ -153,7 +153,7 @@ func (c *tableCheck) checkLoadTargets(ctx context.Context, schema *schemas.Table
 }
 
 // checkFit asks a sink whether it can take the schema, if that is known.
-func (c *tableCheck) checkFit(ctx context.Context, s *sink, schema *schemas.Table) {
+func (c *tableCheck) checkFit(ctx context.Context, s *tableSink, schema *schemas.Table) {
 	if schema == nil || s.name == "kafka" && !c.has("registry", "") {
 		return
 	}

@@ -6,21 +6,20 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/postgres"
 	"github.com/fulldelta/fulldelta/publish"
-	"github.com/fulldelta/fulldelta/publish/kafka"
-	"github.com/fulldelta/fulldelta/publish/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // database is an entry of "connections", shared by all tables.
 type database struct {
 	source func(s config.Source, parallel int) source.Source
-	target func(warehouse.Target, warehouse.Options) publish.Sink
+	target func(sink.Target, sink.TargetOptions) sink.Sink
 	close  func()
 	retry  retry.Policy
 }
@@ -32,7 +31,7 @@ func openDatabase(url string, maxConns int) (*database, error) {
 			source: func(s config.Source, _ int) source.Source {
 				return &hana.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query}
 			},
-			target: func(t warehouse.Target, o warehouse.Options) publish.Sink { return warehouse.HANA(pool, t, o) },
+			target: func(t sink.Target, o sink.TargetOptions) sink.Sink { return publish.HANA(pool, t, o) },
 			close:  func() { pool.Close() },
 		}, err
 	}
@@ -41,7 +40,7 @@ func openDatabase(url string, maxConns int) (*database, error) {
 		source: func(s config.Source, parallel int) source.Source {
 			return &postgres.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}
 		},
-		target: func(t warehouse.Target, o warehouse.Options) publish.Sink { return warehouse.Postgres(pool, t, o) },
+		target: func(t sink.Target, o sink.TargetOptions) sink.Sink { return publish.Postgres(pool, t, o) },
 		close:  func() { pool.Close() },
 	}, err
 }
@@ -69,7 +68,7 @@ func (p *Pipeline) database(name string) (*database, error) {
 }
 
 // topic returns the table's topic.
-func (t *table) topic() (*kafka.Topic, error) {
+func (t *table) topic() (*publish.Topic, error) {
 	p := t.pipeline
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -87,7 +86,7 @@ func (t *table) topic() (*kafka.Topic, error) {
 	return p.cluster.Topic(t.Topic), nil
 }
 
-func (t *table) openCluster(topics ...string) (*kafka.Cluster, error) {
+func (t *table) openCluster(topics ...string) (*publish.Cluster, error) {
 	o, err := t.pipeline.kafkaOptions()
 	if k := t.pipeline.config.Kafka; k != nil {
 		err = k.Lacks()
@@ -96,33 +95,33 @@ func (t *table) openCluster(topics ...string) (*kafka.Cluster, error) {
 		return nil, err
 	}
 	o.Topics, o.Memory = topics, t.memory/8
-	return kafka.Open(o)
+	return publish.Kafka(o)
 }
 
 // kafkaOptions does without the variables that only credentials need.
-func (p *Pipeline) kafkaOptions() (kafka.Options, error) {
+func (p *Pipeline) kafkaOptions() (sink.Kafka, error) {
 	k := p.config.Kafka
 	if k == nil {
-		return kafka.Options{}, fault.Config(`this needs a topic, but %s has no "kafka" section`, p.config.Path)
+		return sink.Kafka{}, fault.Config(`this needs a topic, but %s has no "kafka" section`, p.config.Path)
 	} else if k.Unset != nil {
-		return kafka.Options{}, k.Unset
+		return sink.Kafka{}, k.Unset
 	}
-	o := kafka.Options{Brokers: k.Brokers, TLS: tlsFiles(k.TLS),
+	o := sink.Kafka{Brokers: k.Brokers, TLS: tlsFiles(k.TLS),
 		ExistingTopics: !k.CreateTopics, Partitions: k.Partitions, Replicas: k.ReplicationFactor,
 		Format: schemas.Format(k.Format), Tombstones: k.Tombstones, Compression: k.Compression,
 		RetryFor: p.retry.For, Log: p.log}
 	if s := k.SASL; s != nil {
-		o.SASL = &kafka.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: s.Password}
+		o.SASL = &sink.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: s.Password}
 	}
 	if r := k.Registry; r != nil {
-		o.Registry = &kafka.Registry{URL: r.URL, Username: r.Username, Password: r.Password, TLS: tlsFiles(r.TLS), ExistingSchemas: !r.AutoRegister}
+		o.Registry = &sink.Registry{URL: r.URL, Username: r.Username, Password: r.Password, TLS: tlsFiles(r.TLS), ExistingSchemas: !r.AutoRegister}
 	}
 	return o, nil
 }
 
-func tlsFiles(t *config.TLS) *kafka.TLS {
+func tlsFiles(t *config.TLS) *sink.TLS {
 	if t == nil || !t.Enabled {
 		return nil
 	}
-	return &kafka.TLS{CAFile: t.CAFile, CertFile: t.CertFile, KeyFile: t.KeyFile}
+	return &sink.TLS{CAFile: t.CAFile, CertFile: t.CertFile, KeyFile: t.KeyFile}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -34,13 +34,13 @@ func (t *table) deliver(ctx context.Context, when moment) error {
 	return errors.Join(errs...)
 }
 
-func (t *table) catchUp(ctx context.Context, s *sink) error {
-	return t.feed(ctx, s, func(*publish.Delivery) (*publish.Delivery, error) { return t.pending(ctx, s) })
+func (t *table) catchUp(ctx context.Context, s *tableSink) error {
+	return t.feed(ctx, s, func(*sink.Delivery) (*sink.Delivery, error) { return t.pending(ctx, s) })
 }
 
 // feed gives a sink deliveries until next has no more. next is told the last one that succeeded.
-func (t *table) feed(ctx context.Context, s *sink, next func(done *publish.Delivery) (*publish.Delivery, error)) error {
-	var done *publish.Delivery
+func (t *table) feed(ctx context.Context, s *tableSink, next func(done *sink.Delivery) (*sink.Delivery, error)) error {
+	var done *sink.Delivery
 	for range maxRaces {
 		d, err := next(done)
 		if s.overtaken(ctx, err) {
@@ -50,12 +50,12 @@ func (t *table) feed(ctx context.Context, s *sink, next func(done *publish.Deliv
 			return err
 		}
 		switch err = t.send(ctx, s, *d); {
-		case errors.Is(err, publish.ErrMoved):
+		case errors.Is(err, sink.ErrMoved):
 			err = s.locate(ctx)
 		case err == nil && d.Replay:
-			s.at, done = publish.Position{Mark: s.at.Mark}, d
+			s.at, done = sink.Position{Mark: s.at.Mark}, d
 		case err == nil:
-			s.at, done = publish.Position{Mark: d.Runs[len(d.Runs)-1].Mark()}, d
+			s.at, done = sink.Position{Mark: d.Runs[len(d.Runs)-1].Mark()}, d
 		}
 		if err != nil {
 			return err
@@ -77,7 +77,7 @@ func (t *table) astray(format string, args ...any) error {
 }
 
 // catchUpHistory reads the state again if a sink is ahead of it: another process may have stored a run just now.
-func (t *table) catchUpHistory(ctx context.Context, s *sink) error {
+func (t *table) catchUpHistory(ctx context.Context, s *tableSink) error {
 	if last := t.history.Latest(); s.reached > 0 && (last == nil || s.reached > last.Number) {
 		return t.readHistory(ctx)
 	}
@@ -85,7 +85,7 @@ func (t *table) catchUpHistory(ctx context.Context, s *sink) error {
 }
 
 // pending returns what a sink needs next, or nil if it is up to date.
-func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error) {
+func (t *table) pending(ctx context.Context, s *tableSink) (*sink.Delivery, error) {
 	if err := t.catchUpHistory(ctx, s); err != nil {
 		return nil, err
 	}
@@ -125,15 +125,15 @@ func (t *table) pending(ctx context.Context, s *sink) (*publish.Delivery, error)
 		}
 	}
 	if broken != nil && s.mirror && known != nil && known.ID == s.at.ID {
-		return t.delivery(publish.Mode{Snapshot: true}, s.at, last), nil
+		return t.delivery(sink.Mode{Snapshot: true}, s.at, last), nil
 	} else if broken != nil {
 		return nil, broken
 	}
-	return t.delivery(publish.Mode{}, s.at, later[from:]...), nil
+	return t.delivery(sink.Mode{}, s.at, later[from:]...), nil
 }
 
 // first returns the delivery for a sink that has no position.
-func (t *table) first(ctx context.Context, s *sink) (*publish.Delivery, error) {
+func (t *table) first(ctx context.Context, s *tableSink) (*sink.Delivery, error) {
 	if err := s.mayStart(); err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (t *table) first(ctx context.Context, s *sink) (*publish.Delivery, error) {
 	if last == nil {
 		return nil, nil
 	} else if s.start == "now" {
-		return t.delivery(publish.Mode{Silent: true}, s.at, last), nil
+		return t.delivery(sink.Mode{Silent: true}, s.at, last), nil
 	}
 	all, err := t.history.After(ctx, 0)
 	if err != nil {
@@ -152,13 +152,13 @@ func (t *table) first(ctx context.Context, s *sink) (*publish.Delivery, error) {
 	case s.start == "beginning" && !complete:
 		return nil, fault.Config(`"start" is beginning, but the first runs are no longer stored; set it to snapshot`)
 	case s.start == "snapshot" || !complete || s.start == "" && s.wholeTable && !s.at.HasData && last.Partial:
-		return t.delivery(publish.Mode{Snapshot: true}, s.at, last), nil
+		return t.delivery(sink.Mode{Snapshot: true}, s.at, last), nil
 	}
-	return t.delivery(publish.Mode{}, s.at, all...), nil
+	return t.delivery(sink.Mode{}, s.at, all...), nil
 }
 
 // unfinished returns the delivery that someone has left open.
-func (t *table) unfinished(ctx context.Context, at publish.Position) (*publish.Delivery, error) {
+func (t *table) unfinished(ctx context.Context, at sink.Position) (*sink.Delivery, error) {
 	open := at.Open
 	runs, err := t.between(ctx, open.From, open.To.Run)
 	if err != nil {
@@ -187,7 +187,7 @@ func (t *table) hasChanges(m *state.Manifest) bool {
 }
 
 // checkStored checks that all is retained that the mode sends of the runs.
-func (t *table) checkStored(ctx context.Context, mode publish.Mode, runs []*state.Manifest) error {
+func (t *table) checkStored(ctx context.Context, mode sink.Mode, runs []*state.Manifest) error {
 	for _, m := range runs {
 		if mode.Snapshot {
 			if _, _, err := t.lineage(ctx, m); err != nil {
@@ -200,12 +200,12 @@ func (t *table) checkStored(ctx context.Context, mode publish.Mode, runs []*stat
 	return nil
 }
 
-func markOf(m *state.Manifest) publish.Mark { return publish.Mark{Run: m.Number, ID: m.ID} }
+func markOf(m *state.Manifest) sink.Mark { return sink.Mark{Run: m.Number, ID: m.ID} }
 
-func (t *table) delivery(mode publish.Mode, after publish.Position, runs ...*state.Manifest) *publish.Delivery {
-	d := &publish.Delivery{Mode: mode, After: after}
+func (t *table) delivery(mode sink.Mode, after sink.Position, runs ...*state.Manifest) *sink.Delivery {
+	d := &sink.Delivery{Mode: mode, After: after}
 	for _, m := range runs {
-		d.Runs = append(d.Runs, publish.Run{Run: m.Run, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+		d.Runs = append(d.Runs, sink.Run{Run: m.Run, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
 			if !mode.Snapshot {
 				return t.history.Changes(ctx, m)
 			}

@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/publish"
 )
 
 // ExportOptions say what to export, and where.
@@ -48,7 +49,7 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 	}
 	if err := os.MkdirAll(filepath.Join(o.Dir, "schemas"), 0o700); err != nil {
 		return nil, fault.Config("cannot make the folder to export to: %w", err)
-	} else if err := exportNeeds(o.Dir, cluster.Needs()); err != nil {
+	} else if err := exportNeeds(o.Dir, publish.Needs(cluster)); err != nil {
 		return nil, err
 	}
 	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Exported) error {
@@ -69,12 +70,12 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 	})
 }
 
-func exportNeeds(dir string, needs kafka.Needs) error {
+func exportNeeds(dir string, needs sink.Needs) error {
 	topics, err := json.MarshalIndent(needs.Topics, "", "  ")
 	if err != nil {
 		return err
 	}
-	acls, err := json.MarshalIndent(map[string][]kafka.ACL{"producer": needs.Producer, "reader": needs.Reader}, "", "  ")
+	acls, err := json.MarshalIndent(map[string][]sink.ACL{"producer": needs.Producer, "reader": needs.Reader}, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func exportNeeds(dir string, needs kafka.Needs) error {
 }
 
 // The scripts need no quoting: the config admits no character in a topic's name that a shell reads.
-func topicsScript(topics []kafka.TopicSpec) string {
+func topicsScript(topics []sink.TopicSpec) string {
 	var script strings.Builder
 	script.WriteString(`#!/bin/sh
 # Creates the topics that do not exist yet.
@@ -114,7 +115,7 @@ set -e
 	return script.String()
 }
 
-func aclsScript(role, purpose string, acls []kafka.ACL) string {
+func aclsScript(role, purpose string, acls []sink.ACL) string {
 	var script strings.Builder
 	fmt.Fprintf(&script, `#!/bin/sh
 # Grants a user the ACLs for %s.

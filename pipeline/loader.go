@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/publish"
-	"github.com/fulldelta/fulldelta/publish/kafka"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -19,9 +19,9 @@ type loader struct {
 	*table
 	skipForeign bool
 
-	from  *kafka.Topic
-	spans []kafka.Span // the closed ones
-	runs  []kafka.Span // those of them that moved the topic's position
+	from  *publish.Topic
+	spans []publish.Span // the closed ones
+	runs  []publish.Span // those of them that moved the topic's position
 }
 
 func (l *loader) load(ctx context.Context, t *table, r *Loaded) error {
@@ -37,7 +37,7 @@ func (l *loader) load(ctx context.Context, t *table, r *Loaded) error {
 		return err
 	}
 	l.spans = closed(spans)
-	l.runs = slices.DeleteFunc(slices.Clone(l.spans), func(s kafka.Span) bool { return s.Replay || s.Position.ID != s.Run.ID })
+	l.runs = slices.DeleteFunc(slices.Clone(l.spans), func(s publish.Span) bool { return s.Replay || s.Position.ID != s.Run.ID })
 	var errs []error
 	for _, s := range l.sinks {
 		status := LoadedTarget{Target: s.name}
@@ -59,7 +59,7 @@ func (l *loader) open(t *table) (err error) {
 	return err
 }
 
-func (l *loader) loadTarget(ctx context.Context, s *sink, status *LoadedTarget) error {
+func (l *loader) loadTarget(ctx context.Context, s *tableSink, status *LoadedTarget) error {
 	status.Run, status.Pending = s.at.Run, l.after(s.at.Run)
 	if s.at.Run > 0 && len(l.runs) > 0 && s.at.Mark == l.runs[len(l.runs)-1].Position {
 		return nil
@@ -68,13 +68,13 @@ func (l *loader) loadTarget(ctx context.Context, s *sink, status *LoadedTarget) 
 		return err
 	}
 	before := l.after(s.at.Run)
-	err := l.feed(ctx, s, func(*publish.Delivery) (*publish.Delivery, error) { return l.next(ctx, s) })
-	if errors.Is(err, kafka.ErrIncomplete) && !s.mirror {
+	err := l.feed(ctx, s, func(*sink.Delivery) (*sink.Delivery, error) { return l.next(ctx, s) })
+	if errors.Is(err, publish.ErrIncomplete) && !s.mirror {
 		err = fmt.Errorf("%w; %s", err, restartTarget)
-	} else if errors.Is(err, kafka.ErrIncomplete) {
+	} else if errors.Is(err, publish.ErrIncomplete) {
 		l.log.Warn("reconciling with all that the topic holds", "sink", s.name, "cause", err.Error())
 		if err = s.locate(ctx); err == nil {
-			err = l.feed(ctx, s, func(*publish.Delivery) (*publish.Delivery, error) { return l.folded(s), nil })
+			err = l.feed(ctx, s, func(*sink.Delivery) (*sink.Delivery, error) { return l.folded(s), nil })
 		}
 	}
 	if err != nil && ctx.Err() == nil {
@@ -87,18 +87,18 @@ func (l *loader) loadTarget(ctx context.Context, s *sink, status *LoadedTarget) 
 
 // after counts the topic's runs with a higher number.
 func (l *loader) after(run int64) int {
-	if i := slices.IndexFunc(l.runs, func(s kafka.Span) bool { return s.Run.Number > run }); i >= 0 {
+	if i := slices.IndexFunc(l.runs, func(s publish.Span) bool { return s.Run.Number > run }); i >= 0 {
 		return len(l.runs) - i
 	}
 	return 0
 }
 
 // next returns what a target needs next, or nil if it has all the complete runs.
-func (l *loader) next(ctx context.Context, s *sink) (*publish.Delivery, error) {
+func (l *loader) next(ctx context.Context, s *tableSink) (*sink.Delivery, error) {
 	if s.at.Run == 0 {
 		return l.start(s)
 	}
-	at := slices.IndexFunc(l.runs, func(span kafka.Span) bool { return span.Position == s.at.Mark })
+	at := slices.IndexFunc(l.runs, func(span publish.Span) bool { return span.Position == s.at.Mark })
 	switch {
 	case at >= 0:
 		return l.deliveryOf(s, l.runs[at+1:]), nil
@@ -106,22 +106,22 @@ func (l *loader) next(ctx context.Context, s *sink) (*publish.Delivery, error) {
 		return l.folded(s), nil
 	}
 	// Another loader may have applied a run that ended after the markers were read.
-	if spans, err := l.from.Spans(ctx); err != nil || slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.Position == s.at.Mark }) {
+	if spans, err := l.from.Spans(ctx); err != nil || slices.ContainsFunc(spans, func(span publish.Span) bool { return span.Position == s.at.Mark }) {
 		return nil, err
 	}
 	return nil, fault.Damaged("it has run %d, which is not in topic %s; check the topic's name, or, %s", s.at.Run, l.Topic, restartTarget)
 }
 
 // start returns the delivery for a target that has no position.
-func (l *loader) start(s *sink) (*publish.Delivery, error) {
+func (l *loader) start(s *tableSink) (*sink.Delivery, error) {
 	if err := s.mayStart(); err != nil || len(l.runs) == 0 {
 		return nil, err
 	}
 	switch s.start {
 	case "now":
 		last := l.runs[len(l.runs)-1]
-		last.Mode = publish.Mode{Silent: true}
-		return l.deliveryOf(s, []kafka.Span{last}), nil
+		last.Mode = sink.Mode{Silent: true}
+		return l.deliveryOf(s, []publish.Span{last}), nil
 	case "snapshot":
 		return l.folded(s), nil
 	}
@@ -136,11 +136,11 @@ func (l *loader) start(s *sink) (*publish.Delivery, error) {
 }
 
 // deliveryOf returns the first of the runs that were sent in the same way.
-func (l *loader) deliveryOf(s *sink, runs []kafka.Span) *publish.Delivery {
+func (l *loader) deliveryOf(s *tableSink, runs []publish.Span) *sink.Delivery {
 	if len(runs) == 0 {
 		return nil
 	}
-	d := &publish.Delivery{Mode: runs[0].Mode, After: s.at}
+	d := &sink.Delivery{Mode: runs[0].Mode, After: s.at}
 	for _, span := range runs {
 		if span.Mode != d.Mode {
 			break
@@ -151,12 +151,12 @@ func (l *loader) deliveryOf(s *sink, runs []kafka.Span) *publish.Delivery {
 }
 
 // folded returns all that the topic holds as a snapshot, checked by END's checksum.
-func (l *loader) folded(s *sink) *publish.Delivery {
+func (l *loader) folded(s *tableSink) *sink.Delivery {
 	last := l.runs[len(l.runs)-1].Run
 	if s.at.Run >= last.Number {
 		return nil
 	}
-	return &publish.Delivery{Mode: publish.Mode{Snapshot: true}, After: s.at, Runs: []publish.Run{{Run: last,
+	return &sink.Delivery{Mode: sink.Mode{Snapshot: true}, After: s.at, Runs: []sink.Run{{Run: last,
 		Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
 			rows, err := l.from.Fold(ctx, l.spans, l.skipForeign, l.sorting())
 			return asInserts(checked(rows, &last, func(count int64) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/publish"
 )
 
 // Options are what a program decides, beside the configuration file.
@@ -42,7 +42,7 @@ type Pipeline struct {
 
 	mu        sync.Mutex
 	databases map[string]*database
-	cluster   *kafka.Cluster
+	cluster   *publish.Cluster
 }
 
 // Open reads a configuration file.

@@ -49,7 +49,7 @@ func (p *Pipeline) Plan(ctx context.Context, o PlanOptions) ([]Plan, error) {
 		if err := t.locateSinks(ctx, false); err != nil {
 			return err
 		}
-		t.sinks = slices.DeleteFunc(t.sinks, func(s *sink) bool {
+		t.sinks = slices.DeleteFunc(t.sinks, func(s *tableSink) bool {
 			if s.down != nil {
 				t.log.Warn("planning without a sink that is down", "cause", s.down.Error())
 			}

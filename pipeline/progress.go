@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -100,7 +100,7 @@ func (c *comparedRows) Close() error {
 }
 
 // send is Deliver as a phase.
-func (t *table) send(ctx context.Context, s *sink, d publish.Delivery) error {
+func (t *table) send(ctx context.Context, s *tableSink, d sink.Delivery) error {
 	before := make([]int64, len(d.Runs)+1) // the events ahead of each run
 	for i, run := range d.Runs {
 		if before[i+1] = before[i]; d.Snapshot {

@@ -10,18 +10,18 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // peekingSink reads each delivery twice, as a retry does, and calls peek after each.
 type peekingSink struct {
-	publish.Sink
+	sink.Sink
 	peek func()
 }
 
-func (s peekingSink) Deliver(ctx context.Context, d *publish.Delivery) error {
+func (s peekingSink) Deliver(ctx context.Context, d *sink.Delivery) error {
 	for range 2 {
 		for i := range d.Runs {
 			if err := d.Each(ctx, &d.Runs[i], func(int64, schemas.Op, schemas.Change) error { return nil }); err != nil {
@@ -86,7 +86,7 @@ func TestProgressFollowsThePhases(t *testing.T) {
 		runs, err := table.history.After(ctx, 0)
 		must(err)
 		defer peek()
-		return table.send(ctx, &sink{Sink: peekingSink{peek: peek}, name: ":s"}, *table.delivery(publish.Mode{}, publish.Position{}, runs...))
+		return table.send(ctx, &tableSink{Sink: peekingSink{peek: peek}, name: ":s"}, *table.delivery(sink.Mode{}, sink.Position{}, runs...))
 	}))
 	want := []string{"t read 1000/1000", "t compare 256/1000", "t deliver:s 1000/1000", "t deliver:s 1000/1000", "t work 0/0"}
 	if !slices.Equal(seen, want) || now != nil {

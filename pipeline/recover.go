@@ -11,7 +11,7 @@ import (
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -57,11 +57,11 @@ func (p *Pipeline) Recover(ctx context.Context, o RecoverOptions) (Recovered, er
 
 type recovery struct {
 	*table
-	from        *kafka.Topic
+	from        *publish.Topic
 	skipForeign bool
 	result      *Recovered
 
-	spans []kafka.Span
+	spans []publish.Span
 	last  *schemas.Run // the run at the topic's position, if there is one
 }
 
@@ -89,7 +89,7 @@ func (r *recovery) readMarkers(ctx context.Context) (err error) {
 		return err
 	}
 	done := closed(r.spans)
-	if i := slices.IndexFunc(done, func(s kafka.Span) bool { return s.Run.ID == done[len(done)-1].Position.ID }); i >= 0 {
+	if i := slices.IndexFunc(done, func(s publish.Span) bool { return s.Run.ID == done[len(done)-1].Position.ID }); i >= 0 {
 		r.last = &done[i].Run
 	}
 	if len(r.spans) == 0 || r.last == nil && (len(done) > 0 || r.spans[0].Silent) {
@@ -110,7 +110,7 @@ func (r *recovery) makeRoom(ctx context.Context) error {
 		if stored == nil || r.last != nil && stored.Number < r.last.Number {
 			return nil
 		}
-		s := &sink{Sink: r.from}
+		s := &tableSink{Sink: r.from}
 		if err = s.locate(ctx); err == nil {
 			_, err = r.pending(ctx, s)
 		}
@@ -158,7 +158,7 @@ func (r *recovery) storeLast(ctx context.Context) error {
 }
 
 // storeOpen makes a run of the records after an open BEGIN, which consumers already hold.
-func (r *recovery) storeOpen(ctx context.Context, open *kafka.Span) error {
+func (r *recovery) storeOpen(ctx context.Context, open *publish.Span) error {
 	rows, err := r.from.Fold(ctx, r.spans, r.skipForeign, r.sorting())
 	if err != nil {
 		return err

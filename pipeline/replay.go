@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -55,8 +55,8 @@ func (t *table) replayLive(ctx context.Context, o ReplayOptions, r *Replayed) er
 	}
 	defer release()
 	o.Topic = t.Topic
-	s := &sink{Sink: topic, name: "kafka", start: t.pipeline.config.Kafka.Start}
-	return t.replay(ctx, s, o, r, func(runs []*state.Manifest) (*publish.Delivery, error) {
+	s := &tableSink{Sink: topic, name: "kafka", start: t.pipeline.config.Kafka.Start}
+	return t.replay(ctx, s, o, r, func(runs []*state.Manifest) (*sink.Delivery, error) {
 		const remedy = "which would leave the topic on old values; send it to another with --topic"
 		if last := t.history.Latest(); runs[len(runs)-1].Number != last.Number {
 			return nil, fault.Config("the replay stops short of run %d, %s", last.Number, remedy)
@@ -82,8 +82,8 @@ func (t *table) replayAside(ctx context.Context, o ReplayOptions, r *Replayed) e
 		return err
 	}
 	topic := cluster.Topic(o.Topic)
-	s := &sink{Sink: topic, name: "kafka"}
-	return t.replay(ctx, s, o, r, func([]*state.Manifest) (*publish.Delivery, error) {
+	s := &tableSink{Sink: topic, name: "kafka"}
+	return t.replay(ctx, s, o, r, func([]*state.Manifest) (*sink.Delivery, error) {
 		spans, err := topic.Spans(ctx)
 		switch {
 		case err != nil:
@@ -120,8 +120,8 @@ func (t *table) checkAside(topic string) error {
 
 // replay sends the chosen runs, after whatever first says must go before them.
 // If that is this very replay, cut short earlier, finishing it is enough.
-func (t *table) replay(ctx context.Context, s *sink, o ReplayOptions, r *Replayed, first func([]*state.Manifest) (*publish.Delivery, error)) error {
-	mode := publish.Mode{Replay: true, Snapshot: o.Snapshot}
+func (t *table) replay(ctx context.Context, s *tableSink, o ReplayOptions, r *Replayed, first func([]*state.Manifest) (*sink.Delivery, error)) error {
+	mode := sink.Mode{Replay: true, Snapshot: o.Snapshot}
 	if _, err := t.choose(ctx, mode, o); err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func (t *table) replay(ctx context.Context, s *sink, o ReplayOptions, r *Replaye
 		return err
 	}
 	var runs []*state.Manifest
-	var wanted *publish.Delivery
-	err := t.feed(ctx, s, func(done *publish.Delivery) (d *publish.Delivery, err error) {
+	var wanted *sink.Delivery
+	err := t.feed(ctx, s, func(done *sink.Delivery) (d *sink.Delivery, err error) {
 		if done != nil && done == wanted {
 			return nil, nil
 		}
@@ -144,7 +144,7 @@ func (t *table) replay(ctx context.Context, s *sink, o ReplayOptions, r *Replaye
 			wanted = t.delivery(mode, s.at, runs...)
 			return wanted, t.checkFit(ctx, s, wanted)
 		}
-		if open := s.at.Open; open != nil && *open == (publish.Unfinished{Mode: mode, From: runs[0].Number, To: markOf(runs[len(runs)-1])}) {
+		if open := s.at.Open; open != nil && *open == (sink.Unfinished{Mode: mode, From: runs[0].Number, To: markOf(runs[len(runs)-1])}) {
 			wanted = d
 		}
 		return d, err
@@ -165,7 +165,7 @@ func (t *table) replay(ctx context.Context, s *sink, o ReplayOptions, r *Replaye
 
 // checkFit reads a delivery through before it is begun. One that stuck half way,
 // on a damaged part or an event too large, would hold up all later runs.
-func (t *table) checkFit(ctx context.Context, s *sink, d *publish.Delivery) error {
+func (t *table) checkFit(ctx context.Context, s *tableSink, d *sink.Delivery) error {
 	limits, err := s.Prepare(ctx, d.Runs[0].Table, false)
 	for i := 0; i < len(d.Runs) && err == nil; i++ {
 		gate := limits.Gate(&d.Runs[i].Run)
@@ -175,7 +175,7 @@ func (t *table) checkFit(ctx context.Context, s *sink, d *publish.Delivery) erro
 }
 
 // choose returns the runs that the options name, all of which are retained.
-func (t *table) choose(ctx context.Context, mode publish.Mode, o ReplayOptions) ([]*state.Manifest, error) {
+func (t *table) choose(ctx context.Context, mode sink.Mode, o ReplayOptions) ([]*state.Manifest, error) {
 	to, err := t.stored(ctx, o.To)
 	if err != nil {
 		return nil, err

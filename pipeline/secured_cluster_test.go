@@ -23,9 +23,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/fulldelta/fulldelta/internal/servers"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
-	"github.com/fulldelta/fulldelta/publish/kafka"
 )
 
 const securedPassword = "planted-Pa55word"
@@ -122,8 +122,8 @@ type securedFeed struct {
 	*site
 	cluster *securedCluster
 	create  bool
-	acls    map[string][]kafka.ACL
-	topics  []kafka.TopicSpec
+	acls    map[string][]sink.ACL
+	topics  []sink.TopicSpec
 }
 
 func (c *securedCluster) feed(t *testing.T, create bool) *securedFeed {

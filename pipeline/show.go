@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -40,7 +40,7 @@ func (p *Pipeline) Show(ctx context.Context, o ShowOptions, each func(Event) err
 		if key != nil && o.Run == 0 {
 			runs, err = t.history.After(ctx, 0)
 		} else {
-			err = t.checkStored(ctx, publish.Mode{}, runs)
+			err = t.checkStored(ctx, sink.Mode{}, runs)
 		}
 		for i := 0; i < len(runs) && err == nil; i++ {
 			if t.hasChanges(runs[i]) {
@@ -58,8 +58,8 @@ func (t *table) show(ctx context.Context, m *state.Manifest, key []byte, each fu
 	if err != nil {
 		return err
 	}
-	var all publish.Mode
-	err = all.Each(ctx, &t.delivery(all, publish.Position{}, m).Runs[0], func(seq int64, op schemas.Op, c schemas.Change) error {
+	var all sink.Mode
+	err = all.Each(ctx, &t.delivery(all, sink.Position{}, m).Runs[0], func(seq int64, op schemas.Op, c schemas.Change) error {
 		if order := bytes.Compare(c.Key, key); key != nil && order < 0 {
 			return nil
 		} else if key != nil && order > 0 {

@@ -9,15 +9,14 @@ import (
 	"reflect"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/publish"
-	"github.com/fulldelta/fulldelta/publish/files"
-	"github.com/fulldelta/fulldelta/publish/kafka"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// sink is one of a table's sinks, with what this command has learnt of it.
-type sink struct {
-	publish.Sink
+// tableSink is one of a table's sinks, with what this command has learnt of it.
+type tableSink struct {
+	sink.Sink
 	name  string
 	start string // its "start" setting
 
@@ -25,9 +24,9 @@ type sink struct {
 	mirror      bool // it can take a snapshot at any time
 	lastRunOnly bool // each delivery replaces the one before
 
-	at      publish.Position
+	at      sink.Position
 	reached int64 // the highest run that it has any part of
-	limits  publish.Limits
+	limits  sink.Limits
 	down    error // why nothing more is tried with it
 	skipped bool  // it waits for a baseline
 }
@@ -42,10 +41,10 @@ func (t *table) openSinks() error {
 		if err != nil {
 			return err
 		}
-		t.sinks = append(t.sinks, &sink{Sink: topic, name: "kafka", start: c.Kafka.Start})
+		t.sinks = append(t.sinks, &tableSink{Sink: topic, name: "kafka", start: c.Kafka.Start})
 	}
 	if c.Files != nil {
-		t.sinks = append(t.sinks, &sink{Sink: files.New(filepath.Join(c.Files.Dir, t.Name)), name: "files", start: c.Files.Start})
+		t.sinks = append(t.sinks, &tableSink{Sink: publish.Files(filepath.Join(c.Files.Dir, t.Name)), name: "files", start: c.Files.Start})
 	}
 	targets, err := t.openTargets("")
 	t.sinks = append(t.sinks, targets...)
@@ -53,7 +52,7 @@ func (t *table) openSinks() error {
 }
 
 // mayStart refuses a sink with data but no position, unless it is told where to start or needs no telling.
-func (s *sink) mayStart() error {
+func (s *tableSink) mayStart() error {
 	if s.at.HasData && s.start == "" && !s.mirror && !s.lastRunOnly {
 		return fault.Damaged(`it holds data, but no record of which runs; empty it, or set its "start" to beginning, snapshot or now`)
 	}
@@ -62,7 +61,7 @@ func (s *sink) mayStart() error {
 
 // failed sorts out a sink's error. One that may pass marks the sink as down,
 // and the run goes on without it. Any other is returned, and ends the run.
-func (s *sink) failed(err error) error {
+func (s *tableSink) failed(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -73,7 +72,7 @@ func (s *sink) failed(err error) error {
 	return nil
 }
 
-func (s *sink) locate(ctx context.Context) error {
+func (s *tableSink) locate(ctx context.Context) error {
 	at, err := s.Position(ctx)
 	if err == nil {
 		s.at, s.reached = at, max(s.reached, at.Run)
@@ -86,7 +85,7 @@ func (s *sink) locate(ctx context.Context) error {
 
 // overtaken reports whether a sink that seems astray has moved since it was asked:
 // another process may have delivered, and then pruned, the runs that it seems to lack.
-func (s *sink) overtaken(ctx context.Context, err error) bool {
+func (s *tableSink) overtaken(ctx context.Context, err error) bool {
 	was := s.at
 	return errors.Is(err, errAstray) && s.locate(ctx) == nil && !reflect.DeepEqual(s.at, was)
 }
@@ -107,7 +106,7 @@ func (t *table) locateSinks(ctx context.Context, baseline bool) error {
 		}
 		if baseline && errors.Is(err, errAstray) {
 			s.skipped, err = true, nil
-			if topic, ok := s.Sink.(*kafka.Topic); ok && s.at.Open != nil {
+			if topic, ok := s.Sink.(*publish.Topic); ok && s.at.Open != nil {
 				if err = topic.Cut(ctx, nil); err == nil {
 					err = s.locate(ctx)
 				}

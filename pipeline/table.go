@@ -29,7 +29,7 @@ type table struct {
 	phase    *atomic.Pointer[phase]
 
 	history *state.History
-	sinks   []*sink
+	sinks   []*tableSink
 }
 
 // result is a pointer to a command's result for one table.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -39,7 +39,7 @@ func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) err
 			}
 			for _, span := range spans[min(closed, len(spans)):] {
 				if span.Run.Number >= o.From {
-					err = schemas.Each(ctx, topic.Records([]kafka.Span{span.From(read)}, true), func(r *kafka.Record) error {
+					err = schemas.Each(ctx, topic.Records([]publish.Span{span.From(read)}, true), func(r *publish.Record) error {
 						e, err := recordEvent(r)
 						if err != nil {
 							return fmt.Errorf("offset %d of partition %d: %w", r.Offset, r.Partition, err)
@@ -73,7 +73,7 @@ func pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func recordEvent(r *kafka.Record) (e Event, err error) {
+func recordEvent(r *publish.Record) (e Event, err error) {
 	if len(r.Value) > 0 {
 		e, err = decodeEvent(r.Table, r.Codec, string(r.ID), r.Value)
 	} else {

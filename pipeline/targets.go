@@ -3,12 +3,12 @@ package pipeline
 import (
 	"path"
 
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/publish/warehouse"
 )
 
 // openTargets lists the warehouse tables that are fed that way: "" for directly, or "kafka".
-func (t *table) openTargets(via string) (sinks []*sink, err error) {
+func (t *table) openTargets(via string) (sinks []*tableSink, err error) {
 	for _, c := range t.Targets {
 		if c.Via != via {
 			continue
@@ -21,15 +21,15 @@ func (t *table) openTargets(via string) (sinks []*sink, err error) {
 		if c.Schema != "" {
 			name = "target " + c.Connection + ":" + c.Schema + "." + c.Table
 		}
-		o := warehouse.Options{Feed: path.Join(t.pipeline.config.Name, t.Name), Retry: db.retry, Log: t.log}
-		sinks = append(sinks, &sink{Sink: db.target(targetOf(c), o), name: name, start: c.Start,
+		o := sink.TargetOptions{Feed: path.Join(t.pipeline.config.Name, t.Name), Retry: db.retry, Log: t.log}
+		sinks = append(sinks, &tableSink{Sink: db.target(targetOf(c), o), name: name, start: c.Start,
 			wholeTable: c.Mode != "changelog", mirror: c.Mode == "mirror", lastRunOnly: c.Keep == "last_run"})
 	}
 	return sinks, nil
 }
 
-func targetOf(c *config.Target) warehouse.Target {
-	return warehouse.Target{Schema: c.Schema, Table: c.Table, Mode: c.Mode, Map: c.Map, ChangeType: c.ChangeType, ChangeTime: c.ChangeTime,
+func targetOf(c *config.Target) sink.Target {
+	return sink.Target{Schema: c.Schema, Table: c.Table, Mode: c.Mode, Map: c.Map, ChangeType: c.ChangeType, ChangeTime: c.ChangeTime,
 		Keep: c.Keep, GeneratedKey: c.GeneratedKey, Sequence: c.Sequence, OnDelete: c.OnDelete, Status: c.Status, PurgeAfter: c.PurgeAfter,
 		ValidFrom: c.ValidFrom, ValidTo: c.ValidTo, OpenEnd: c.OpenEnd, EndOffset: c.EndOffset, CurrentFlag: c.CurrentFlag}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/publish/kafka"
+	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -56,7 +56,7 @@ func (t *table) verifyTopic(ctx context.Context, skipForeign bool, v *Verified) 
 	if err != nil {
 		return err
 	}
-	s := &sink{Sink: topic, start: t.pipeline.config.Kafka.Start}
+	s := &tableSink{Sink: topic, start: t.pipeline.config.Kafka.Start}
 	if err = s.locate(ctx); err == nil {
 		_, err = t.pending(ctx, s)
 	}
@@ -74,7 +74,7 @@ func (t *table) verifyTopic(ctx context.Context, skipForeign bool, v *Verified) 
 		return err
 	case differences == "":
 		v.TopicRun = m.Number
-	case m.Partial || slices.ContainsFunc(spans, func(s kafka.Span) bool { return s.Silent }):
+	case m.Partial || slices.ContainsFunc(spans, func(s publish.Span) bool { return s.Silent }):
 		v.Note = "not every row was sent, by choice: " + differences
 	default:
 		return fault.Damaged(`topic %s differs from run %d: %s; "producer replay %s --snapshot" sends every row again`, t.Topic, m.Number, differences, t.Name)
@@ -82,7 +82,7 @@ func (t *table) verifyTopic(ctx context.Context, skipForeign bool, v *Verified) 
 	return nil
 }
 
-func closed(spans []kafka.Span) []kafka.Span {
+func closed(spans []publish.Span) []publish.Span {
 	if n := len(spans); n > 0 && !spans[n-1].Closed {
 		return spans[:n-1]
 	}
@@ -90,7 +90,7 @@ func closed(spans []kafka.Span) []kafka.Span {
 }
 
 // compareTopic describes how the folded topic differs from a snapshot, if it does.
-func (t *table) compareTopic(ctx context.Context, topic *kafka.Topic, spans []kafka.Span, m *state.Manifest, skipForeign bool) (string, error) {
+func (t *table) compareTopic(ctx context.Context, topic *publish.Topic, spans []publish.Span, m *state.Manifest, skipForeign bool) (string, error) {
 	folded, err := topic.Fold(ctx, spans, skipForeign, t.sorting())
 	if err != nil {
 		return "", err

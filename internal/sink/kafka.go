@@ -1,0 +1,62 @@
+package sink
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Kafka says how to reach a cluster and what to write to it.
+type Kafka struct {
+	Brokers  []string
+	TLS      *TLS      // nil for plaintext
+	SASL     *SASL     // nil for no user
+	Topics   []string  // the data topics that will be used
+	Registry *Registry // nil for Avro's single-object encoding
+
+	ExistingTopics       bool // a missing topic is an error, and is not created
+	Partitions, Replicas int  // of created topics; 0 Replicas is the broker's default
+	Format               schemas.Format
+	Tombstones           bool
+	Compression          string // none, gzip, snappy, lz4 or zstd; empty for snappy
+
+	Memory   int64 // for the batches of one delivery
+	RetryFor time.Duration
+	Log      *slog.Logger
+}
+
+// SASL is a Kafka user. Mechanism is plain, scram-sha-256 or scram-sha-512.
+type SASL struct{ Mechanism, Username, Password string }
+
+// TLS names PEM files. Without CAFile the system's CAs are trusted; the other
+// two are for mutual TLS.
+type TLS struct{ CAFile, CertFile, KeyFile string }
+
+// Registry says how to reach a schema registry with Confluent's API.
+type Registry struct {
+	URL                string
+	Username, Password string // in place of those in the URL
+	TLS                *TLS   // for an https URL; nil trusts the system's CAs
+	ExistingSchemas    bool   // an unknown schema is an error, and is not registered
+}
+
+// TopicSpec is a topic as it is created.
+type TopicSpec struct {
+	Name       string            `json:"name"`
+	Partitions int               `json:"partitions"`
+	Replicas   int               `json:"replication_factor,omitempty"` // 0 for the broker's default
+	Settings   map[string]string `json:"config"`
+}
+
+// ACL is the operations that a user needs on one topic, by the names that kafka-acls takes.
+type ACL struct {
+	Topic      string   `json:"topic"`
+	Operations []string `json:"operations"`
+}
+
+// Needs is what a cluster must have for the topics in some Kafka settings.
+type Needs struct {
+	Topics           []TopicSpec
+	Producer, Reader []ACL // for a user that delivers runs, and for one that only reads them
+}

@@ -1,0 +1,43 @@
+package sink
+
+import (
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Limits is what a sink cannot take. A run stores each sink's limits, so that
+// the next run can be checked against them while the sink is down.
+type Limits struct {
+	EventBytes int  `json:"event_bytes,omitempty"` // 0 for no limit
+	OneImage   bool `json:"one_image,omitempty"`   // an update's event has no before image
+
+	Columns     []Bound `json:"columns,omitempty"`
+	DeletedRows bool    `json:"deleted_rows,omitempty"` // a delete's whole row is written, not only its key
+}
+
+// Upper bounds on what is sent beside the rows: the batch and record headers,
+// framing and envelope of an event and its tombstone, and what a key column
+// can take in Avro beyond its sort key.
+const (
+	eventOverhead     = 400
+	keyColumnOverhead = 21
+)
+
+// Gate returns a check of run's changes against the limits. It is not safe for
+// concurrent use, and its errors name the key.
+func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
+	o, codec := run.Origin, schemas.NewCodec(run.Table)
+	fixed := eventOverhead + 2*keyColumnOverhead*len(run.Table.Key) + len(o.Version+o.Connector+o.Name+o.DB+o.Schema+o.Table)
+	columns := l.columnGate(run.Table)
+	return func(c schemas.Change) error {
+		size := len(c.Before) + len(c.After)
+		if l.OneImage {
+			size = len(c.Image())
+		}
+		if size += fixed + 2*len(c.Key); l.EventBytes > 0 && size > l.EventBytes {
+			return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
+				codec.KeyText(c.Image()), size, l.EventBytes)
+		}
+		return columns(c)
+	}
+}

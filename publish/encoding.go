@@ -1,0 +1,78 @@
+package publish
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"strconv"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/publish/internal/ledger"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// framing is an encoding's codec, with the bytes that go before each key and value.
+type framing struct {
+	*schemas.EventCodec
+	key, value []byte
+}
+
+func newFraming(e *ledger.Encoding, format schemas.Format) (*framing, error) {
+	codec, err := schemas.NewEventCodec(e.Table, format)
+	if err != nil {
+		return nil, err
+	}
+	return &framing{codec, prefix(e.KeyID, codec.KeySchema), prefix(e.ValueID, codec.ValueSchema)}, nil
+}
+
+// prefix is Confluent's framing or, without an id, Avro's single-object encoding.
+func prefix(id int, schema schemas.Schema) []byte {
+	if id == 0 {
+		return binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, schema.Fingerprint)
+	}
+	return binary.BigEndian.AppendUint32([]byte{0}, uint32(id))
+}
+
+// appendID appends an event's id header.
+func appendID(dst []byte, run, seq int64, op schemas.Op) []byte {
+	if dst = append(strconv.AppendInt(dst, run, 10), ':'); op == schemas.Read {
+		dst = append(dst, "s:"...)
+	}
+	return strconv.AppendInt(dst, seq, 10)
+}
+
+// encoding settles how a table's events are written after those in chain. It
+// refuses whatever would change the bytes of a key, and so its partition.
+func (t *Topic) encoding(ctx context.Context, chain ledger.Chain, table *schemas.Table, dry bool) (e ledger.Encoding, err error) {
+	format, registry := t.cluster.options.Format, t.cluster.registry
+	codec, err := schemas.NewEventCodec(table, format)
+	if err != nil {
+		return e, err
+	}
+	var was *ledger.Encoding
+	if last := chain.Last(); last != nil {
+		const remedy = `put that back, or publish to a new "topic"`
+		switch was = last.Begin.Encoding(last.Begin.Run); {
+		case last.Begin.Format != format:
+			return e, fault.Config(`topic %s holds events with "format: %s"; %s`, t.name, last.Begin.Format, remedy)
+		case was.KeyID != 0 && registry == nil:
+			return e, fault.Config(`topic %s was written with a "schema_registry"; %s`, t.name, remedy)
+		case was.KeyID == 0 && registry != nil:
+			return e, fault.Config(`topic %s was written without a "schema_registry", and one would change every key's bytes; %s`, t.name, remedy)
+		case was.Table.KeySchema().Text != codec.KeySchema.Text:
+			return e, fault.Refused(`topic %s holds keys of another schema, from table %q; publish to a new "topic"`, t.name, last.Begin.Origin.Table)
+		}
+	}
+	if e.Table = table; registry == nil {
+		return e, nil
+	}
+	// A live topic's key schema is only looked up: a registry that has lost it must stay empty, to be restored.
+	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry || was != nil); err != nil && (was == nil || !errors.Is(err, errUnregistered)) {
+		return e, err
+	}
+	if was != nil && e.KeyID != was.KeyID {
+		return e, fault.Damaged(`the keys in topic %s carry schema id %d, which the registry no longer gives for %s-key; restore the registry, or publish to a new "topic"`, t.name, was.KeyID, t.name)
+	}
+	e.ValueID, err = registry.id(ctx, t.name+"-value", codec.ValueSchema.Text, dry)
+	return e, err
+}

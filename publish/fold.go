@@ -1,0 +1,87 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/fulldelta/fulldelta/comparer"
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
+	"github.com/fulldelta/fulldelta/publish/internal/ledger"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Fold returns the rows that a consumer holds after reading the spans, which
+// start with the first: in key order, and in the schema of the newest run.
+// Replayed records count, since compaction may have left no others.
+func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comparer.Options) (schemas.Stream[schemas.Row], error) {
+	versions := versionsOf(spans)
+	if spans = slices.Clone(spans); len(spans) > 0 {
+		// A consumer also reads whatever something else has written since the last END.
+		last := &spans[len(spans)-1]
+		last.Ends = slices.Clone(last.Ends)
+		for p := range last.Ends {
+			last.Ends[p] = max(last.Ends[p], last.until[p])
+		}
+	}
+	// Rows are converted only once they have won, so each carries its version through the sort.
+	var tagged []byte
+	rows := stream.Map(t.Records(spans, skipForeign), func(r *Record) (schemas.Row, error) {
+		_, c, err := r.change()
+		if err != nil || len(c.After) == 0 {
+			return schemas.Row{Key: c.Key}, err
+		}
+		i, exact := slices.BinarySearchFunc(versions, r.Run, func(e ledger.Encoding, run int64) int { return cmp.Compare(e.From, run) })
+		if !exact {
+			i--
+		}
+		tagged = append(binary.AppendUvarint(tagged[:0], uint64(i)), c.After...)
+		return schemas.Row{Key: c.Key, Value: tagged}, nil
+	})
+	sorted, err := comparer.Sort(ctx, []schemas.Stream[schemas.Row]{rows}, o)
+	if err != nil {
+		return nil, err
+	}
+	// One step at a time, as the snapshot was: a column that was dropped and added again is NULL.
+	var steps []func([]byte) (schemas.Row, error)
+	for i := 1; i < len(versions); i++ {
+		steps = append(steps, versions[i-1].Table.Converter(versions[i].Table))
+	}
+	return stream.Map(comparer.Last(sorted), func(r schemas.Row) (_ schemas.Row, err error) {
+		version, n := binary.Uvarint(r.Value)
+		r.Value = r.Value[n:]
+		for _, step := range steps[version:] {
+			if r, err = step(r.Value); err != nil {
+				break
+			}
+		}
+		return r, err
+	}), nil
+}
+
+// versionsOf lists the table's schemas in the spans, each with its first run.
+func versionsOf(spans []Span) (versions []ledger.Encoding) {
+	for _, s := range spans {
+		versions = append(versions, s.begin.Encodings...)
+	}
+	slices.SortStableFunc(versions, func(a, b ledger.Encoding) int { return cmp.Compare(a.From, b.From) })
+	return slices.CompactFunc(versions, func(a, b ledger.Encoding) bool { return a.Table.Equal(b.Table) })
+}
+
+// change takes the record apart. A tombstone has a Key and nothing else.
+func (r *Record) change() (op schemas.Op, c schemas.Change, err error) {
+	if len(r.Value) > 0 {
+		op, c, err = r.Codec.ReadChange(r.Value)
+	} else {
+		var cells []schemas.Value
+		if cells, err = r.Codec.ReadKey(r.Key); err == nil {
+			c.Key = r.keys.Key(cells)
+		}
+	}
+	if err != nil {
+		return op, c, fault.Damaged("the record at offset %d of partition %d: %w", r.Offset, r.Partition, err)
+	}
+	return op, c, nil
+}

@@ -1,0 +1,186 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/segmentio/kafka-go/protocol/saslhandshake"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/publish/internal/tlsfault"
+)
+
+const dialTimeout = 3 * time.Second
+
+// dialer opens kafka-go's connections. A broker answers most wrong security
+// settings by hanging up, and only here is it known at which step it did.
+type dialer struct {
+	tls  *tls.Config
+	sasl *SASL
+
+	accepted     atomic.Bool  // a broker has served us, so the settings are right
+	cutOffLogins atomic.Int32 // before that
+}
+
+func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	c, err := connect(ctx, address, d.tls)
+	if err == nil {
+		return &conn{Conn: c, dialer: d, address: address}, nil
+	} else if cause := d.explainTLS(err, address); cause != nil {
+		return nil, cause
+	}
+	if d.tls != nil && !d.accepted.Load() && hungUp(err) && ask(address, nil, new(apiversions.Request)) != nil {
+		return nil, fault.Config(`the broker at %s does not use TLS on this port; remove "tls" under "kafka", or use its TLS port`, address)
+	}
+	return nil, err
+}
+
+func connect(ctx context.Context, address string, config *tls.Config) (net.Conn, error) {
+	c, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil || config == nil {
+		return c, err
+	}
+	config = config.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(address)
+	secure := tls.Client(c, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = c.Close()
+		return nil, fmt.Errorf("TLS handshake: %w", err)
+	}
+	return secure, nil
+}
+
+// ask makes one request, which holds no credentials, on a connection of its own. It returns nil for no answer.
+func ask(address string, config *tls.Config, request protocol.Message) protocol.Message {
+	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
+	defer cancel()
+	c, err := connect(ctx, address, config)
+	if err != nil {
+		return nil
+	}
+	defer c.Close()
+	_ = c.SetDeadline(time.Now().Add(dialTimeout))
+	response, err := protocol.RoundTrip(&conn{Conn: c, dialer: &dialer{}, probing: true}, 0, 0, clientID, request)
+	if err != nil {
+		return nil
+	}
+	return response
+}
+
+func hungUp(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		ok && failed.Op != "dial" && !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (d *dialer) explainTLS(err error, address string) error {
+	return tlsfault.Explain(err, "the broker at "+address, "kafka", d.tls)
+}
+
+// conn hands kafka-go whole responses, once they are known to be within limits.
+// Each request is answered before the next is written.
+type conn struct {
+	net.Conn
+	dialer  *dialer
+	address string
+	probing bool
+
+	asked    bool
+	key      protocol.ApiKey
+	version  int16
+	response []byte // what has not been read of it
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	if !c.asked && len(p) >= 8 {
+		c.asked, c.key, c.version = true, protocol.ApiKey(binary.BigEndian.Uint16(p[4:])), int16(binary.BigEndian.Uint16(p[6:]))
+	}
+	n, err := c.Conn.Write(p)
+	if err != nil && c.key == protocol.ApiVersions && c.dialer.tls != nil {
+		_, err = c.receive() // the broker's alert, if it sent one, says more
+	}
+	return n, err
+}
+
+func (c *conn) Read(p []byte) (n int, err error) {
+	if len(c.response) == 0 {
+		if c.response, err = c.receive(); err != nil {
+			return 0, err
+		}
+	}
+	n = copy(p, c.response)
+	if c.response = c.response[n:]; len(c.response) == 0 {
+		c.response = nil
+	}
+	return n, nil
+}
+
+func (c *conn) receive() ([]byte, error) {
+	c.asked = false
+	var head [4]byte
+	if _, err := io.ReadFull(c.Conn, head[:]); err != nil {
+		return nil, c.explain(err)
+	}
+	size := binary.BigEndian.Uint32(head[:])
+	switch first := c.key == protocol.ApiVersions; {
+	case first && head[0] == 0x15 && head[1] == 3: // a TLS alert
+		return nil, fault.Config(`the broker at %s expects TLS; set "tls" under "kafka"`, c.address)
+	case first && size > maxResponseBytes:
+		return nil, fault.Config(`the server at %s is not a Kafka broker; check the port in "brokers"`, c.address)
+	case size > maxResponseBytes:
+		return nil, fault.Damaged("the broker's answer has %d bytes; %w", size, errLimit)
+	}
+	frame := append(make([]byte, 0, 4+size), head[:]...)[:4+size]
+	if _, err := io.ReadFull(c.Conn, frame[4:]); err != nil {
+		return nil, err
+	}
+	switch c.key {
+	case protocol.Metadata:
+		c.dialer.accepted.Store(true)
+	case protocol.Fetch:
+		return inflate(frame, c.version)
+	}
+	return frame, nil
+}
+
+// explain names the setting that made a broker hang up, if there is one.
+func (c *conn) explain(err error) error {
+	d := c.dialer
+	if cause := d.explainTLS(err, c.address); cause != nil {
+		return cause
+	} else if c.probing || d.accepted.Load() || !hungUp(err) {
+		return err
+	}
+	if c.key == protocol.SaslAuthenticate {
+		if d.cutOffLogins.Add(1) > 1 {
+			return d.sasl.rejected()
+		}
+		// Once may be a broker that is shutting down.
+		return errors.New(`the broker hung up during the login, most likely over a wrong "username" or "password" in "sasl"`)
+	}
+	if c.key == protocol.Metadata && d.sasl == nil {
+		if offered := mechanisms(c.address, d.tls); offered != "" {
+			return fault.Config(`the broker at %s needs a login; set "sasl" under "kafka", with the "mechanism" %s`, c.address, offered)
+		}
+	}
+	return err
+}
+
+// mechanisms returns those that a broker offers, or "" if it asks for no login.
+func mechanisms(address string, config *tls.Config) string {
+	if offer, ok := ask(address, config, &saslhandshake.Request{Mechanism: "PLAIN"}).(*saslhandshake.Response); ok {
+		return fmt.Sprintf("%.200s", strings.ToLower(strings.Join(offer.Mechanisms, " or ")))
+	}
+	return ""
+}

@@ -1,0 +1,241 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/publish/internal/broker"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Entry is a delivery: a winning BEGIN and, once it is closed, its END.
+type Entry struct {
+	Begin          *Begin
+	End            *End
+	BeginAt, EndAt int64
+}
+
+// Chain is the deliveries in order. Only the last can be open.
+type Chain []Entry
+
+// Open returns the delivery that is not closed, or nil.
+func (c Chain) Open() *Entry {
+	if last := c.Last(); last != nil && last.End == nil {
+		return last
+	}
+	return nil
+}
+
+// Last returns the newest delivery, or nil.
+func (c Chain) Last() *Entry {
+	if len(c) == 0 {
+		return nil
+	}
+	return &c[len(c)-1]
+}
+
+// Closed returns the chain without its open delivery.
+func (c Chain) Closed() Chain {
+	if c.Open() != nil {
+		return c[:len(c)-1]
+	}
+	return c
+}
+
+// EndOf returns the END of one of the chain's deliveries, or nil while it is open.
+func (c Chain) EndOf(e Entry) *End {
+	return c[slices.IndexFunc(c, func(known Entry) bool { return known.BeginAt == e.BeginAt })].End
+}
+
+// Tip returns the offset of the last END, or -1.
+func (c Chain) Tip() int64 {
+	if last := c.Closed().Last(); last != nil {
+		return last.EndAt
+	}
+	return -1
+}
+
+// Position returns where the markers say that the topic is.
+func (c Chain) Position() (p sink.Position) {
+	if last := c.Closed().Last(); last != nil {
+		p.Mark = last.End.Position
+	}
+	if open := c.Open(); open != nil {
+		p.Open = &sink.Unfinished{Mode: open.Begin.Mode(), From: open.Begin.From, To: open.Begin.Mark}
+	}
+	return p
+}
+
+// Ledger follows one runs topic, which must exist. It is safe for concurrent use.
+type Ledger struct {
+	cluster *broker.Cluster
+	topic   string
+	whole   bool
+	log     *slog.Logger
+
+	mu      sync.Mutex
+	started bool
+	next    int64 // the offset to read
+	follows int64 // what the next BEGIN must name
+	chain   Chain
+}
+
+// New returns a ledger. Unless whole, it starts at a recent delivery, so that
+// its cost does not grow with the number of runs.
+func New(cluster *broker.Cluster, topic string, whole bool, log *slog.Logger) *Ledger {
+	return &Ledger{cluster: cluster, topic: topic, whole: whole, log: log, follows: -1}
+}
+
+// Read takes in the markers written since the last call, and returns the chain,
+// which later calls leave unchanged.
+func (l *Ledger) Read(ctx context.Context) (Chain, error) { return l.readTo(ctx, 0) }
+
+// readTo is Read, for a topic known to have reached an offset.
+func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end, err := l.cluster.Offset(ctx, l.topic, 0, broker.End)
+	if err != nil {
+		return nil, err
+	}
+	if end = max(end, reached); !l.started {
+		if err := l.start(ctx, end); err != nil {
+			return nil, err
+		}
+		l.started = true
+	}
+	l.chain = append(Chain(nil), l.chain...)
+	err = schemas.Each(ctx, l.cluster.Read(l.topic, 0, l.next, end), func(r *broker.Record) error {
+		if r.Offset != l.next {
+			return l.lost(l.next)
+		}
+		return l.apply(r)
+	})
+	if err == nil && l.next < end {
+		err = l.lost(l.next)
+	}
+	return l.chain, err
+}
+
+func (l *Ledger) lost(offset int64) error {
+	return fault.Damaged("topic %s has lost its marker at offset %d; to fill the topics afresh, delete it and its data topic", l.topic, offset)
+}
+
+// start moves to the BEGIN that the newest END names. Every END names a winning
+// BEGIN, so the rules can be applied from there.
+func (l *Ledger) start(ctx context.Context, end int64) error {
+	if first, err := l.cluster.Offset(ctx, l.topic, 0, broker.Start); err != nil {
+		return err
+	} else if first > 0 {
+		return l.lost(0)
+	}
+	for window := int64(8); !l.whole && window < end; window *= 8 {
+		follows, found := map[int64]int64{}, false
+		err := schemas.Each(ctx, l.cluster.Read(l.topic, 0, end-window, end), func(r *broker.Record) error {
+			if begin, closing, _ := parse(r.Value); begin != nil {
+				follows[r.Offset] = begin.Follows
+			} else if closing != nil {
+				if tip, ok := follows[closing.Begin]; ok {
+					l.next, l.follows, found = closing.Begin, tip, true
+				}
+			}
+			return nil
+		})
+		if err != nil || found {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) apply(r *broker.Record) error {
+	begin, end, err := parse(r.Value)
+	switch open := l.chain.Open(); {
+	case errors.Is(err, errForeign):
+		l.log.Warn("ignoring a record that is not a marker; nothing else should write to this topic", "topic", l.topic, "offset", r.Offset)
+	case err != nil:
+		return err
+	case begin != nil && open == nil && begin.Follows == l.follows && l.fits(begin.Head):
+		l.share(begin)
+		l.chain = append(l.chain, Entry{Begin: begin, BeginAt: r.Offset})
+	case end != nil && open != nil && end.Begin == open.BeginAt && l.fits(end.Head):
+		open.End, open.EndAt, l.follows = end, r.Offset, r.Offset
+	}
+	l.next++
+	return nil
+}
+
+// fits reports whether a marker keeps the first delivery's partition count.
+func (l *Ledger) fits(h Head) bool {
+	return len(l.chain) == 0 || len(h.Offsets) == len(l.chain[0].Begin.Offsets)
+}
+
+// share keeps a long chain small: it holds each schema once.
+func (l *Ledger) share(b *Begin) {
+	b.KeySchema, b.ValueSchema = "", ""
+	for i := range b.Encodings {
+		b.Encodings[i].ValueSchema = ""
+	}
+	if last := l.chain.Last(); last != nil {
+		known := last.Begin.Encoding(last.Begin.Run).Table
+		for i := range b.Encodings {
+			if b.Encodings[i].Table.Equal(known) {
+				b.Encodings[i].Table = known
+			}
+		}
+	}
+}
+
+// Claim appends b after the chain's last END. It returns the delivery if b won,
+// which another process may have closed already, and otherwise sink.ErrMoved.
+func (l *Ledger) Claim(ctx context.Context, chain Chain, b *Begin) (Entry, error) {
+	b.Status, b.Version, b.Follows = "BEGIN", version, chain.Tip()
+	chain, err := l.append(ctx, b)
+	if err != nil {
+		return Entry{}, err
+	}
+	for _, e := range chain {
+		if e.Begin.Follows == b.Follows && e.Begin.Producer == b.Producer {
+			return e, nil
+		}
+	}
+	return Entry{}, sink.ErrMoved
+}
+
+// Close appends the END of an open delivery.
+func (l *Ledger) Close(ctx context.Context, open Entry, e *End) error {
+	e.Status, e.Version, e.Begin = "END", version, open.BeginAt
+	_, err := l.append(ctx, e)
+	return err
+}
+
+func (l *Ledger) append(ctx context.Context, marker any) (Chain, error) {
+	value, err := json.Marshal(marker)
+	if err != nil {
+		return nil, err
+	} else if tooLarge(value) {
+		return nil, fault.Config("the marker for topic %s holds too many columns and schemas to be read back; replay fewer runs at once", l.topic)
+	}
+	var batch broker.Batch
+	batch.Add(nil, value, nil)
+	l.mu.Lock()
+	least := l.next
+	l.mu.Unlock()
+	var offset int64
+	err = l.cluster.Retry.Do(ctx, func() (err error) {
+		offset, err = l.cluster.Produce(ctx, l.topic, 0, &batch, 0, broker.Anonymous, -1)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	} else if offset < least {
+		return nil, l.lost(offset)
+	}
+	return l.readTo(ctx, offset+1)
+}

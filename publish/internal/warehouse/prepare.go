@@ -1,0 +1,94 @@
+package warehouse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// maxSteps is well above the steps that a table needs, as each may fail because
+// another process has just taken it.
+const maxSteps = 12
+
+// prepare lays the source out on the target and, unless dry, creates what is missing.
+func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Table, dry bool) (*layout, error) {
+	if s.Sequence != "" {
+		if found, err := db.hasSequence(ctx, s.Schema, s.Sequence); err != nil {
+			return nil, err
+		} else if !found {
+			return nil, fault.Config(`there is no sequence %s; create it, or leave "sequence" out`, sqldb.Name(s.Schema, s.Sequence))
+		}
+	}
+	for step := 1; ; step++ {
+		at, err := s.inspect(ctx, db)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.checkRights(at); err != nil {
+			return nil, err
+		}
+		l, err := s.layOut(db, at, source)
+		if err != nil || dry {
+			return l, err
+		}
+		ready, err := s.build(ctx, db, at, l)
+		if ready {
+			return l, nil
+		}
+		if errors.Is(err, fault.ErrTransient) || step == maxSteps {
+			return nil, fmt.Errorf("preparing %s: %w", at.table, cmp.Or(err, errors.New("the table keeps changing")))
+		}
+		db.rollback(ctx)
+	}
+}
+
+// checkRights refuses a target that the user could not write, before a run is stored for it.
+func (s *tableSink) checkRights(at standing) error {
+	needed := map[string]bool{"SELECT": true, "INSERT": true, "UPDATE": s.Mode != changelog,
+		"DELETE": s.lastRunOnly() || s.OnDelete == "delete" || s.OnDelete == "purge" || s.PurgeAfter != nil}
+	var errs []error
+	for _, right := range at.table.denied {
+		if needed[right] {
+			errs = append(errs, fault.Config("the database user lacks %s on %s; grant it", right, at.table))
+		} else if right == "CREATE" && (!at.table.exists || !at.hasPositions) {
+			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", sqldb.Quote(at.table.schema), positionTable))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// build takes the next step towards a table that fits the layout, if one is left.
+func (s *tableSink) build(ctx context.Context, db session, at standing, l *layout) (ready bool, err error) {
+	statements := l.alterations
+	switch {
+	case !at.hasPositions:
+		statements = []string{db.createTable(at.positions(), positionDefinition(db))}
+	case !at.table.exists:
+		at.notes = l.notes
+		if err := s.startOver(ctx, db, at); err != nil {
+			return false, err
+		}
+		definition := list(l.table.columns, column.definition)
+		if key := l.table.primaryKey; len(key) > 0 {
+			definition += ", PRIMARY KEY (" + list(key, sqldb.Quote) + ")"
+		}
+		statements = []string{db.createTable(at.table.String(), definition)}
+	case !at.hasRow:
+		return false, s.writePosition(ctx, db, &at)
+	case len(statements) == 0 && s.Mode != changelog:
+		if index := db.indexKey(at.table, l.keyNames()); index != "" {
+			statements = []string{index}
+		}
+	}
+	for _, sql := range statements {
+		if _, err := db.exec(ctx, sql); err != nil {
+			return false, err
+		}
+	}
+	return len(statements) == 0, nil
+}

@@ -1,0 +1,93 @@
+// Package warehouse is the sink that applies runs to a table in PostgreSQL or
+// HANA, as a changelog, a mirror or a history. It does not know whether the runs
+// come from the state or from a topic.
+package warehouse
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+const (
+	changelog = "changelog"
+	mirror    = "mirror"
+	history   = "history"
+)
+
+type tableSink struct {
+	sink.Target
+	sink.TargetOptions
+	connect func(context.Context) (session, error)
+}
+
+func newSink(t sink.Target, o sink.TargetOptions, connect func(context.Context) (session, error)) *tableSink {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	return &tableSink{Target: t, TargetOptions: o, connect: connect}
+}
+
+// with gives do a session, and a new one after each failure that may pass.
+func (s *tableSink) with(ctx context.Context, do func(session) error) error {
+	return s.Retry.Do(ctx, func() error {
+		db, err := s.connect(ctx)
+		if err != nil {
+			return err
+		}
+		defer db.release()
+		return do(db)
+	})
+}
+
+func (s *tableSink) Position(ctx context.Context) (at sink.Position, err error) {
+	err = s.with(ctx, func(db session) error {
+		found, err := s.inspect(ctx, db)
+		if at = (sink.Position{Mark: found.Mark}); err != nil || !found.table.exists || at.Run > 0 {
+			return err
+		}
+		if at.HasData, err = hasRows(ctx, db, found.table); err != nil || !at.HasData {
+			return err
+		}
+		// The rows may be those of a first run that has been committed since.
+		if found, err = s.inspect(ctx, db); found.Run > 0 {
+			at = sink.Position{Mark: found.Mark}
+		}
+		return err
+	})
+	return at, err
+}
+
+func (s *tableSink) Prepare(ctx context.Context, source *schemas.Table, dry bool) (limits sink.Limits, err error) {
+	err = s.with(ctx, func(db session) error {
+		l, err := s.prepare(ctx, db, source, dry)
+		if err == nil {
+			limits = l.limits
+		}
+		return err
+	})
+	return limits, err
+}
+
+func (s *tableSink) Deliver(ctx context.Context, d *sink.Delivery) error {
+	if d.Replay {
+		return fault.Config("a target takes each run once, so nothing can be replayed to it; drop its table to have it filled again")
+	}
+	together := 1
+	if s.lastRunOnly() {
+		together = len(d.Runs)
+	}
+	after := d.After
+	for rest := d.Runs; len(rest) > 0; rest = rest[together:] {
+		runs := rest[:together]
+		if err := s.with(ctx, func(db session) error { return s.transact(ctx, db, d.Mode, after, runs) }); err != nil {
+			return err
+		}
+		after = sink.Position{Mark: runs[together-1].Mark()}
+	}
+	return nil
+}
+
+func (s *tableSink) lastRunOnly() bool { return s.Mode == changelog && s.Keep == "last_run" }

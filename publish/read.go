@@ -1,0 +1,158 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/publish/internal/broker"
+	"github.com/fulldelta/fulldelta/publish/internal/ledger"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Span is one delivery's place in the topic.
+type Span struct {
+	sink.Mode
+	Run          schemas.Run // its last run; counts, rows and checksum only if Closed
+	Position     sink.Mark   // the topic's once it is closed
+	Closed, Cut  bool
+	Starts, Ends []int64 // by partition; an open span ends where the topic does
+
+	since []int64 // the Ends of the span before
+	until []int64 // the Starts of the span after, or the topic's ends
+	begin *ledger.Begin
+}
+
+// Spans returns all deliveries in order, by the same rules as a writer follows.
+func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
+	v, err := t.look(ctx, t.whole)
+	if err != nil {
+		return nil, err
+	}
+	if len(v.chain) == 0 {
+		return nil, nil
+	}
+	// The ends hold no later delivery's records if none had begun after they were read.
+	later, err := t.whole.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if v.chain = later[:len(v.chain)]; len(later) > len(v.chain) {
+		v.ends = later[len(v.chain)].Begin.Offsets
+	}
+	spans := make([]Span, len(v.chain))
+	for i, e := range v.chain {
+		b := e.Begin
+		s := Span{Mode: b.Mode(), Starts: b.Offsets, since: b.Offsets, until: v.ends, begin: b,
+			Run: schemas.Run{Number: b.Run, ID: b.ID, Batch: b.Batch, Time: b.Time, Origin: b.Origin, Table: b.Encoding(b.Run).Table}}
+		if i > 0 {
+			s.since, spans[i-1].until = spans[i-1].Ends, b.Offsets
+		}
+		if end := e.End; end != nil {
+			s.Closed, s.Cut, s.Ends, s.Position = true, end.Cut, end.Offsets, end.Position
+			s.Run.Number, s.Run.ID, s.Run.Counts, s.Run.Rows, s.Run.Checksum = end.Run, end.ID, end.Counts, end.Rows, end.Checksum
+		} else {
+			s.Ends = v.ends[:len(b.Offsets)]
+		}
+		spans[i] = s
+	}
+	return spans, nil
+}
+
+// From returns the span without the records before the given offsets.
+func (s Span) From(offsets []int64) Span {
+	s.since = slices.Clone(s.since)
+	for p := range offsets {
+		s.since[p] = max(s.since[p], offsets[p])
+	}
+	return s
+}
+
+// Record is an event or a tombstone. It is valid until the next one is read.
+type Record struct {
+	Partition  int
+	Offset     int64
+	ID         []byte
+	Run        int64
+	Replay     bool
+	Table      *schemas.Table
+	Codec      *schemas.EventCodec
+	Key, Value []byte // Avro binary without framing; a tombstone has no Value
+
+	keys *schemas.Codec
+}
+
+// Records reads consecutive spans, partition by partition, so each key's records
+// come in order. A record that no delivery wrote is an error unless skipForeign.
+func (t *Topic) Records(spans []Span, skipForeign bool) schemas.Stream[*Record] {
+	return &records{topic: t, spans: spans, skipForeign: skipForeign, partition: -1}
+}
+
+type records struct {
+	topic       *Topic
+	spans       []Span
+	skipForeign bool
+
+	partition int
+	raw       schemas.Stream[*broker.Record]
+	left      []Span // those that the partition has not passed
+	encoding  *ledger.Encoding
+	framing   *framing
+	keys      *schemas.Codec
+	record    Record
+}
+
+func (r *records) Close() error { return nil }
+
+func (r *records) Next(ctx context.Context) (*Record, bool, error) {
+	for {
+		if r.raw == nil {
+			if r.partition++; len(r.spans) == 0 || r.partition >= len(r.spans[0].Starts) {
+				return nil, false, nil
+			}
+			from, to := r.spans[0].since[r.partition], r.spans[len(r.spans)-1].Ends[r.partition]
+			r.raw, r.left = r.topic.brokers.Read(r.topic.name, r.partition, from, to), r.spans
+		}
+		raw, ok, err := r.raw.Next(ctx)
+		if err != nil {
+			return nil, false, err
+		} else if !ok {
+			r.raw = nil
+			continue
+		}
+		if ours, err := r.unframe(raw); ours || err != nil {
+			return &r.record, err == nil, err
+		} else if !r.skipForeign {
+			return nil, false, fault.Damaged("topic %s has a record that is not Fulldelta's at offset %d of partition %d; stop its writer, and pass over it with --skip-foreign",
+				r.topic.name, raw.Offset, r.partition)
+		}
+		r.topic.log.Warn("passing over a record that is not Fulldelta's", "partition", r.partition, "offset", raw.Offset)
+	}
+}
+
+// unframe fills r.record, if the delivery that covers raw's offset wrote it.
+func (r *records) unframe(raw *broker.Record) (ours bool, err error) {
+	for raw.Offset >= r.left[0].Ends[r.partition] {
+		r.left = r.left[1:]
+	}
+	begin := r.left[0].begin
+	number, _, _ := bytes.Cut(raw.ID, []byte(":"))
+	run, _ := strconv.ParseInt(string(number), 10, 64)
+	if raw.Producer != begin.Producer.ID || run < begin.From || run > begin.Run {
+		return false, nil
+	}
+	e := begin.Encoding(run)
+	if was := r.encoding; was == nil || was.Table != e.Table || was.ValueID != e.ValueID {
+		if r.framing, err = newFraming(e, begin.Format); err != nil {
+			return false, err
+		}
+		r.encoding, r.keys = e, schemas.NewCodec(e.Table)
+	}
+	key, keyFits := bytes.CutPrefix(raw.Key, r.framing.key)
+	value, valueFits := bytes.CutPrefix(raw.Value, r.framing.value)
+	r.record = Record{r.partition, raw.Offset, raw.ID, run, begin.Replay, e.Table, r.framing.EventCodec, key, value, r.keys}
+	return keyFits && (valueFits || len(value) == 0), nil
+}

@@ -1,0 +1,54 @@
+package publish
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"os"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+)
+
+func loadTLS(t *sink.TLS) (*tls.Config, error) {
+	if t == nil {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if t.CAFile != "" {
+		authorities, err := readPEM(t.CAFile)
+		if err != nil {
+			return nil, fault.Config(`cannot read "ca_file": %w`, err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fault.Config(`"ca_file" %s holds no PEM certificate; convert a JKS, PKCS #12 or DER file to PEM first`, t.CAFile)
+		}
+	}
+	if t.CertFile == "" {
+		return config, nil
+	}
+	certificate, err := readPEM(t.CertFile)
+	if err != nil {
+		return nil, fault.Config(`cannot read "cert_file": %w`, err)
+	}
+	key, err := readPEM(t.KeyFile)
+	if err != nil { // without the path, which may be the key itself by mistake
+		return nil, fault.Config(`cannot read "key_file": %w`, errors.Unwrap(err))
+	} else if bytes.Contains(key, []byte("ENCRYPTED")) {
+		return nil, fault.Config(`"key_file" has a passphrase; remove it with "openssl pkey -in OLD -out NEW"`)
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		return nil, fault.Config(`"cert_file" and "key_file" must be a certificate and its private key, in PEM form: %w`, err)
+	}
+	// Left to itself, Go withholds a certificate from a server that names other CAs, which hides the cause.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	return config, nil
+}
+
+// readPEM drops the byte-order mark that Windows editors add, behind which the first block would go unseen.
+func readPEM(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+}
