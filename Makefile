@@ -17,7 +17,7 @@ help: ## List the targets
 build: ## Build bin/producer
 	CGO_ENABLED=0 go build -trimpath -o bin/producer ./cmd/producer
 
-test: bin/withservers ## Run the tests on real PostgreSQL and Kafka (PKGS=./state TESTFLAGS='-run X -v')
+test: bin/withservers ## Run the tests on real PostgreSQL, Kafka and S3 (PKGS=./state TESTFLAGS='-run X -v')
 	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
 
 interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short leaves out Debezium)
@@ -30,7 +30,7 @@ bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 
 	@go build -o bin/bench ./internal/bench
 	@$(WITH_JAVA) bin/withservers -optimize bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
 
-services: bin/withservers ## Start PostgreSQL and Kafka, print their variables and wait
+services: bin/withservers ## Start PostgreSQL, Kafka and S3, print their variables and wait
 	@bin/withservers
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -30,6 +31,7 @@ type program struct {
 var (
 	initdbProgram = program{name: "initdb", debianGlob: "/usr/lib/postgresql/*/bin/initdb", debian: "postgresql", conda: "postgresql"}
 	javaProgram   = program{name: "java", debian: "default-jre-headless", conda: "openjdk=21", usable: isJava17}
+	weedProgram   = program{name: "weed", conda: "seaweedfs=4.18"}
 	mavenProgram  = program{name: "mvn", debian: "maven", conda: "maven"}
 )
 
@@ -73,7 +75,7 @@ func (p program) provide(ctx context.Context, cache string) (string, error) {
 
 // install gives root Debian's package, because "nobody" cannot run programs from root's cache.
 func (p program) install(ctx context.Context, prefix string) error {
-	if _, err := exec.LookPath("apt-get"); err == nil && os.Geteuid() == 0 {
+	if _, err := exec.LookPath("apt-get"); err == nil && os.Geteuid() == 0 && p.debian != "" {
 		announce("%s is missing: installing the system package %s with apt-get", p.name, p.debian)
 		if err := runQuietly(exec.CommandContext(ctx, "apt-get", "update")); err != nil {
 			return err
@@ -94,7 +96,7 @@ func (p program) install(ctx context.Context, prefix string) error {
 			return err
 		}
 	}
-	return fmt.Errorf("%s is missing: install it (sudo apt-get install %s), or install micromamba and it will be fetched", p.name, p.debian)
+	return fmt.Errorf("%s is missing: put it on the PATH (it is in the package %s), or install micromamba and it will be fetched", p.name, cmp.Or(p.debian, p.conda))
 }
 
 func announce(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

@@ -19,6 +19,7 @@ import (
 const (
 	postgresVariable = "FULLDELTA_TEST_POSTGRES_URL"
 	kafkaVariable    = "FULLDELTA_TEST_KAFKA_BROKERS"
+	s3Variable       = "FULLDELTA_TEST_S3_URL"
 	requireVariable  = "FULLDELTA_TEST_REQUIRE_SERVERS"
 )
 

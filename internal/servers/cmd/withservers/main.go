@@ -1,4 +1,4 @@
-// Withservers runs a command with real PostgreSQL and Kafka servers named in its
+// Withservers runs a command with real PostgreSQL, Kafka and S3 servers named in its
 // environment, and stops them afterwards. A server whose variable is already
 // set is not started. With no command, it prints the variables and waits for a signal.
 //
@@ -39,6 +39,8 @@ func run(ctx context.Context, command []string, optimize bool) (code int, err er
 	var (
 		postgres     *servers.Postgres
 		kafka        *servers.Kafka
+		s3           *servers.S3
+		bucket       = os.Getenv("FULLDELTA_TEST_S3_URL")
 		url, brokers = os.Getenv("FULLDELTA_TEST_POSTGRES_URL"), os.Getenv("FULLDELTA_TEST_KAFKA_BROKERS")
 	)
 	starting, startCtx := errgroup.WithContext(ctx)
@@ -54,7 +56,17 @@ func run(ctx context.Context, command []string, optimize bool) (code int, err er
 			return err
 		})
 	}
+	if bucket == "" {
+		starting.Go(func() (err error) {
+			s3, err = servers.StartS3(startCtx)
+			return err
+		})
+	}
 	err = starting.Wait()
+	if s3 != nil {
+		bucket = s3.URL
+		defer func() { err = errors.Join(err, s3.Stop()) }()
+	}
 	if postgres != nil {
 		url = postgres.URL
 		defer func() { err = errors.Join(err, postgres.Stop()) }()
@@ -69,7 +81,8 @@ func run(ctx context.Context, command []string, optimize bool) (code int, err er
 	if err != nil {
 		return 1, err
 	}
-	variables := []string{"FULLDELTA_TEST_POSTGRES_URL=" + url, "FULLDELTA_TEST_KAFKA_BROKERS=" + brokers, "FULLDELTA_TEST_REQUIRE_SERVERS=1"}
+	variables := []string{"FULLDELTA_TEST_POSTGRES_URL=" + url, "FULLDELTA_TEST_KAFKA_BROKERS=" + brokers,
+		"FULLDELTA_TEST_S3_URL=" + bucket, "FULLDELTA_TEST_REQUIRE_SERVERS=1"}
 	if len(command) > 0 {
 		return execute(ctx, command, variables)
 	}
