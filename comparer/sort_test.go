@@ -105,10 +105,8 @@ func TestTempDirIsNeededOnlyToSpill(t *testing.T) {
 
 func TestCutSpillIsNotTheEnd(t *testing.T) {
 	sorted := mustSort(t, 1<<20, generated(20_000, randomKey))
-	file := spillsOf(sorted)[0].file
-	if err := file.file.Truncate(file.size - 1); err != nil {
-		t.Fatal(err)
-	}
+	spills := spillsOf(sorted)
+	spills[len(spills)-1].end--
 	if _, err := drain(t, sorted); !errors.Is(err, block.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}

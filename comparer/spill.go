@@ -1,39 +1,24 @@
 package comparer
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 
 	"github.com/fulldelta/fulldelta/internal/block"
-	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/scratch"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // tempFile holds spills one after another, so that the number of open files
 // does not grow with the table. It closes with its last user.
 type tempFile struct {
-	file  *os.File
-	dir   string
-	size  int64
+	*scratch.File
 	users int
-}
-
-func (f *tempFile) Write(b []byte) (int, error) {
-	n, err := f.file.Write(b)
-	f.size += int64(n)
-	if err != nil {
-		err = fmt.Errorf(`writing the sort's temporary file: %w; free space in %q or set "temp_dir" to a larger disk`, err, f.dir)
-	}
-	return n, err
 }
 
 func (f *tempFile) release() {
 	if f.users--; f.users == 0 {
-		_ = f.file.Close() // nothing in it is needed any more
+		_ = f.Close() // nothing in it is needed any more
 	}
 }
 
@@ -53,11 +38,11 @@ func blockMemory(size int) int64 { return max(block.Footprint, int64(size)*5/2) 
 
 func (s *spill) next(into *schemas.Row) (bool, error) {
 	if s.reader == nil {
-		s.reader = block.NewReader(io.NewSectionReader(s.file.file, s.start, s.end-s.start))
+		s.reader = block.NewReader(io.NewSectionReader(s.file, s.start, s.end-s.start))
 	}
 	c, err := s.reader.Next()
 	if err != nil {
-		return false, fmt.Errorf(`reading the sort's temporary file: %w; check the disk of %q or set another "temp_dir"`, err, s.file.dir)
+		return false, fmt.Errorf(`reading the sort's temporary file: %w; check its disk, or set another "temp_dir"`, err)
 	}
 	if c != nil {
 		into.Key, into.Value = c.Key, c.After
@@ -97,18 +82,14 @@ func (s *spiller) add(row *schemas.Row) error {
 
 func (s *spiller) open() error {
 	if s.file == nil {
-		dir := cmp.Or(s.dir, os.TempDir())
-		file, err := createTemp(dir)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			err = fault.Config("%w", err)
-		}
+		file, err := scratch.Create(s.dir)
 		if err != nil {
-			return fmt.Errorf(`creating the sort's temporary file: %w; set "temp_dir" to a writable directory with free space`, err)
+			return err
 		}
-		s.file = &tempFile{file: file, dir: dir}
+		s.file = &tempFile{File: file}
 	}
 	s.file.users++
-	s.spills = append(s.spills, &spill{file: s.file, start: s.file.size})
+	s.spills = append(s.spills, &spill{file: s.file, start: s.file.Size()})
 	s.writer = block.NewWriter(s.file, block.Fast)
 	return nil
 }
@@ -119,7 +100,7 @@ func (s *spiller) seal() error {
 		return nil
 	}
 	err := s.writer.Close()
-	s.writer, s.spills[len(s.spills)-1].end = nil, s.file.size
+	s.writer, s.spills[len(s.spills)-1].end = nil, s.file.Size()
 	return err
 }
 

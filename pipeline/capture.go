@@ -47,7 +47,7 @@ func (t *table) capture(ctx context.Context, r *Result, j job) error {
 		r.Repeated = earlier != nil
 		return err
 	}
-	if _, err := t.history.Sweep(ctx); err != nil {
+	if _, err := t.sweep(ctx); err != nil {
 		return err
 	}
 	m, l, err := t.startRun(ctx, j)

@@ -5,16 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 )
 
@@ -49,13 +48,13 @@ func (p *Pipeline) probeShared(ctx context.Context, tables []*config.Table) (all
 		}
 	}
 	if slices.ContainsFunc(tables, func(c *config.Table) bool { return p.newTable(c, 1).requireSource() == nil }) {
-		add("state", p.config.State, func(context.Context) error { return writable(existingPart(p.config.State), "state") })
+		add("state", p.config.State, func(ctx context.Context) error { return p.store.Probe(ctx, "") })
 		if files := p.config.Files; files != nil {
-			add("files", files.Dir, func(context.Context) error { return writable(existingPart(files.Dir), "files") })
+			add("files", files.Dir, func(context.Context) error { return store.Creatable(files.Dir, "files") })
 		}
 	}
 	temp := cmp.Or(p.config.TempDir, os.TempDir())
-	add("temp_dir", temp, func(context.Context) error { return writable(temp, "temp_dir") })
+	add("temp_dir", temp, func(context.Context) error { return store.Writable(temp, "temp_dir") })
 
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
@@ -168,23 +167,4 @@ func (t *table) pingKafka(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// existingPart returns dir or, if a run would have to create that, the folder it would do so in.
-func existingPart(dir string) string {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-	}
-	return dir
-}
-
-// writable makes a file and removes it, since permission bits tell nothing of mounts and ACLs.
-func writable(dir, setting string) error {
-	f, err := os.CreateTemp(dir, ".check-")
-	if err == nil {
-		return errors.Join(f.Close(), os.Remove(f.Name()))
-	}
-	return fmt.Errorf("cannot write in %s: %w; make it a folder that this user may write, or name another in %q", dir, cmp.Or(errors.Unwrap(err), err), setting)
 }

@@ -72,7 +72,7 @@ func (c *tableCheck) passes(step string, err error) bool {
 
 func (c *tableCheck) checkState(ctx context.Context) {
 	if c.hasState = c.has("state", "") && c.passes("state", c.readHistory(ctx)); c.hasState {
-		c.passes("state", writable(existingPart(c.folder()), "state"))
+		c.passes("state", c.pipeline.store.Probe(ctx, c.folder()))
 		return
 	}
 	// The source can still be checked, as for a first run.
@@ -136,7 +136,7 @@ func (c *tableCheck) checkOwnSinks(ctx context.Context, schema *schemas.Table) {
 			}
 		}
 		if s.name == "files" {
-			c.passes(s.name, writable(existingPart(filepath.Join(c.pipeline.config.Files.Dir, c.Name)), "files"))
+			c.passes(s.name, store.Creatable(filepath.Join(c.pipeline.config.Files.Dir, c.Name), "files"))
 		}
 		c.checkFit(ctx, s, schema)
 	}

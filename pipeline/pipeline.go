@@ -36,7 +36,7 @@ type Pipeline struct {
 	config *config.Config
 	log    *slog.Logger
 	retry  retry.Policy
-	store  store.Store
+	store  store.Place
 
 	progress func(func() Progress) func()
 

@@ -31,7 +31,7 @@ func (p *Pipeline) Prune(ctx context.Context, tables []string) ([]Pruned, error)
 				t.log.Warn("keeping every run for a sink that cannot be asked", "cause", s.down.Error())
 			}
 		}
-		swept, err := t.history.Sweep(ctx)
+		swept, err := t.sweep(ctx)
 		if err == nil {
 			r.Removed, err = t.prune(ctx)
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -40,7 +39,7 @@ func (p *Pipeline) Recover(ctx context.Context, o RecoverOptions) (Recovered, er
 		if err != nil {
 			return err
 		}
-		release, err := store.Lock(t.folder())
+		release, _, err := p.store.Lock(t.folder())
 		if err != nil {
 			return err
 		}
@@ -127,7 +126,7 @@ func (r *recovery) makeRoom(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.result.SetAside, err = store.SetAside(r.folder()); err != nil {
+	if r.result.SetAside, err = r.pipeline.store.SetAside(ctx, r.folder()); err != nil {
 		return err
 	}
 	return r.readHistory(ctx)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -28,6 +26,7 @@ type table struct {
 	started  time.Time
 	phase    *atomic.Pointer[phase]
 
+	alone   bool // a lock keeps other processes away
 	history *state.History
 	sinks   []*tableSink
 }
@@ -118,7 +117,7 @@ func (t *table) timed(ctx context.Context, job func(context.Context) error) (err
 
 // readHistory reads the table's state, also to see what another process has added.
 func (t *table) readHistory(ctx context.Context) error {
-	history, err := state.Open(ctx, t.pipeline.store, path.Join(t.pipeline.config.Name, t.Name))
+	history, err := state.Open(ctx, t.pipeline.store, t.folder())
 	if err == nil {
 		t.history = history
 	}
@@ -128,7 +127,7 @@ func (t *table) readHistory(ctx context.Context) error {
 // hold takes the table's lock and reads its state. The lock only saves wasted
 // work: commits and deliveries are safe without it.
 func (t *table) hold(ctx context.Context) (release func(), err error) {
-	if release, err = store.Lock(t.folder()); err != nil {
+	if release, t.alone, err = t.pipeline.store.Lock(t.folder()); err != nil {
 		return nil, err
 	}
 	if err = t.readHistory(ctx); err != nil {
@@ -137,8 +136,15 @@ func (t *table) hold(ctx context.Context) (release func(), err error) {
 	return release, err
 }
 
-func (t *table) folder() string {
-	return filepath.Join(t.pipeline.config.State, t.pipeline.config.Name, t.Name)
+func (t *table) folder() string { return path.Join(t.pipeline.config.Name, t.Name) }
+
+// sweep clears what killed runs have left, if the lock shows that they are dead.
+// Otherwise it stays until the next run is stored.
+func (t *table) sweep(ctx context.Context) (removed int, err error) {
+	if !t.alone {
+		return 0, nil
+	}
+	return t.history.Sweep(ctx)
 }
 
 // sorting gives a sort three eighths of the table's memory. Kafka's batches get one,

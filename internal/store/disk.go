@@ -19,8 +19,8 @@ import (
 
 type disk struct{ dir string }
 
-// NewDisk returns the Store in a folder, which the first Put creates.
-func NewDisk(dir string) Store { return disk{dir} }
+// NewDisk returns the Place in a folder, which the first Put creates.
+func NewDisk(dir string) Place { return disk{dir} }
 
 func (d disk) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	file, err := d.locate(ctx, name)

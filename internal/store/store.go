@@ -4,7 +4,10 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
+	"strings"
+	"time"
 )
 
 // TempMark joins a name and a random suffix in the name of an unfinished Put.
@@ -27,4 +30,22 @@ type Store interface {
 
 	// Delete removes a file. An absent one is not an error.
 	Delete(ctx context.Context, name string) error
+}
+
+// Place is a Store that can be named as "state": a folder or a bucket.
+type Place interface {
+	Store
+
+	// Lock keeps other processes out of a folder until unlock, if the place has locks. alone says whether it has.
+	Lock(folder string) (unlock func(), alone bool, err error)
+
+	// Probe checks that Put can work in a folder, and leaves nothing behind.
+	Probe(ctx context.Context, folder string) error
+
+	// SetAside moves a folder's files into a new one beside it, and says where that is.
+	SetAside(ctx context.Context, folder string) (string, error)
+}
+
+func asideName(folder string) string {
+	return folder + time.Now().UTC().Format(".replaced-20060102-") + strings.ToLower(rand.Text()[:8])
 }

@@ -1,6 +1,6 @@
 //go:build !windows
 
-package comparer
+package scratch
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 // createTemp returns a file that has no name, so not even a killed process leaves it behind.
 func createTemp(dir string) (*os.File, error) {
-	file, err := os.CreateTemp(dir, "fulldelta-sort-")
+	file, err := os.CreateTemp(dir, "fulldelta-")
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package comparer
+package scratch
 
 import (
 	"crypto/rand"
@@ -12,5 +12,5 @@ import (
 // killed process leaves it behind.
 func createTemp(dir string) (*os.File, error) {
 	const flags = os.O_RDWR | os.O_CREATE | os.O_EXCL | windows.O_FILE_FLAG_DELETE_ON_CLOSE
-	return os.OpenFile(filepath.Join(dir, "fulldelta-sort-"+rand.Text()), flags, 0o600)
+	return os.OpenFile(filepath.Join(dir, "fulldelta-"+rand.Text()), flags, 0o600)
 }
