@@ -48,7 +48,7 @@ func (p *Pipeline) probeShared(ctx context.Context, tables []*config.Table) (all
 		}
 	}
 	if slices.ContainsFunc(tables, func(c *config.Table) bool { return p.newTable(c, 1).requireSource() == nil }) {
-		add("state", p.config.State, func(ctx context.Context) error { return p.store.Probe(ctx, "") })
+		add("state", p.config.State, func(ctx context.Context) error { return p.probeState(ctx, "") })
 		if files := p.config.Files; files != nil {
 			add("files", files.Dir, func(context.Context) error { return store.Creatable(files.Dir, "files") })
 		}
@@ -140,6 +140,14 @@ func connectionsOf(tables ...*config.Table) (names []string) {
 	slices.Sort(names)
 	// A name with a variable that is not set is reported with its table.
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || strings.Contains(name, "${") })
+}
+
+func (p *Pipeline) probeState(ctx context.Context, folder string) error {
+	place, err := p.store()
+	if err != nil {
+		return err
+	}
+	return place.Probe(ctx, folder)
 }
 
 func ping(ctx context.Context, c config.Connection) error {

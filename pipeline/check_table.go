@@ -72,7 +72,7 @@ func (c *tableCheck) passes(step string, err error) bool {
 
 func (c *tableCheck) checkState(ctx context.Context) {
 	if c.hasState = c.has("state", "") && c.passes("state", c.readHistory(ctx)); c.hasState {
-		c.passes("state", c.pipeline.store.Probe(ctx, c.folder()))
+		c.passes("state", c.pipeline.probeState(ctx, c.folder()))
 		return
 	}
 	// The source can still be checked, as for a first run.

@@ -8,6 +8,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"
@@ -65,6 +66,17 @@ func (p *Pipeline) database(name string) (*database, error) {
 	}
 	db.retry, p.databases[name] = p.retry.Shared(), db
 	return db, nil
+}
+
+func (p *Pipeline) openStore() (store.Place, error) {
+	c, s3 := p.config, p.config.S3
+	if !c.InBucket() {
+		return store.NewDisk(c.State), nil
+	} else if s3.Unset != nil {
+		return nil, s3.Unset
+	}
+	return store.NewBucket(store.BucketOptions{URL: c.State, Endpoint: s3.Endpoint, Region: s3.Region,
+		AccessKey: s3.AccessKey, SecretKey: s3.SecretKey, Timeout: s3.Timeout, TempDir: c.TempDir, Retry: p.retry})
 }
 
 // topic returns the table's topic.

@@ -17,6 +17,8 @@ func (t *table) report(o Outcome) metrics.Report {
 
 // runReport asks no sink: it uses what the run has learnt of them.
 func (t *table) runReport(ctx context.Context, r *Result) metrics.Report {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), impatientRetry)
+	defer cancel()
 	report := t.report(r.Outcome)
 	if r.Run > 0 && !r.Repeated {
 		report.Run = &metrics.Run{Number: r.Run, Rows: r.Rows, Counts: r.Counts, New: true}
@@ -24,7 +26,7 @@ func (t *table) runReport(ctx context.Context, r *Result) metrics.Report {
 	for _, s := range t.sinks {
 		sink := metrics.Sink{Name: s.name, Unknown: true}
 		if s.at.Run > 0 {
-			later, err := t.history.After(context.WithoutCancel(ctx), s.at.Run)
+			later, err := t.history.After(ctx, s.at.Run)
 			sink.Pending, sink.Unknown = len(later), err != nil
 		}
 		report.Sinks = append(report.Sinks, sink)

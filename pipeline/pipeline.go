@@ -36,7 +36,7 @@ type Pipeline struct {
 	config *config.Config
 	log    *slog.Logger
 	retry  retry.Policy
-	store  store.Place
+	store  func() (store.Place, error)
 
 	progress func(func() Progress) func()
 
@@ -55,10 +55,11 @@ func Open(path string, o Options) (*Pipeline, error) {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	p := &Pipeline{config: c, log: o.Log, retry: retry.Policy{For: c.RetryFor, Log: o.Log},
-		store: store.NewDisk(c.State), progress: o.Progress, databases: map[string]*database{}}
+		progress: o.Progress, databases: map[string]*database{}}
 	if o.Impatient {
 		p.retry.For = min(p.retry.For, impatientRetry)
 	}
+	p.store = sync.OnceValues(p.openStore)
 	return p, nil
 }
 

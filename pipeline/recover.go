@@ -39,7 +39,7 @@ func (p *Pipeline) Recover(ctx context.Context, o RecoverOptions) (Recovered, er
 		if err != nil {
 			return err
 		}
-		release, _, err := p.store.Lock(t.folder())
+		release, err := t.lock()
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,11 @@ func (r *recovery) makeRoom(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.result.SetAside, err = r.pipeline.store.SetAside(ctx, r.folder()); err != nil {
+	place, err := r.pipeline.store()
+	if err == nil {
+		r.result.SetAside, err = place.SetAside(ctx, r.folder())
+	}
+	if err != nil {
 		return err
 	}
 	return r.readHistory(ctx)

@@ -117,7 +117,11 @@ func (t *table) timed(ctx context.Context, job func(context.Context) error) (err
 
 // readHistory reads the table's state, also to see what another process has added.
 func (t *table) readHistory(ctx context.Context) error {
-	history, err := state.Open(ctx, t.pipeline.store, t.folder())
+	place, err := t.pipeline.store()
+	if err != nil {
+		return err
+	}
+	history, err := state.Open(ctx, place, t.folder())
 	if err == nil {
 		t.history = history
 	}
@@ -127,11 +131,19 @@ func (t *table) readHistory(ctx context.Context) error {
 // hold takes the table's lock and reads its state. The lock only saves wasted
 // work: commits and deliveries are safe without it.
 func (t *table) hold(ctx context.Context) (release func(), err error) {
-	if release, t.alone, err = t.pipeline.store.Lock(t.folder()); err != nil {
+	if release, err = t.lock(); err != nil {
 		return nil, err
 	}
 	if err = t.readHistory(ctx); err != nil {
 		release()
+	}
+	return release, err
+}
+
+func (t *table) lock() (release func(), err error) {
+	place, err := t.pipeline.store()
+	if err == nil {
+		release, t.alone, err = place.Lock(t.folder())
 	}
 	return release, err
 }

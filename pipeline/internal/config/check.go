@@ -50,6 +50,11 @@ func (t *TLS) check(s *section) {
 	}
 }
 
+func (b *S3) check(s *section) {
+	b.Endpoint, b.AccessKey, b.SecretKey = strings.TrimSpace(b.Endpoint), strings.TrimSpace(b.AccessKey), strings.TrimSpace(b.SecretKey)
+	s.together("access_key_id", "secret_access_key")
+}
+
 func (a *SASL) check(*section) { a.Password = strings.TrimRight(a.Password, "\r\n") }
 
 // together refuses either of two settings without the other.

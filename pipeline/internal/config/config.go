@@ -19,7 +19,8 @@ import (
 type Config struct {
 	Path          string
 	Name          string                `yaml:"name" is:"required"`
-	State         string                `yaml:"state" is:"path" default:".producer"`
+	State         string                `yaml:"state" is:"path bucket" default:".producer"`
+	S3            S3                    `yaml:"s3"`
 	KeepRuns      int                   `yaml:"keep_runs" default:"100" min:"1"`
 	KeepSnapshots int                   `yaml:"keep_snapshots" default:"3" min:"1"`
 	Memory        int64                 `yaml:"memory" is:"size" default:"128MiB" min:"8MiB"`
@@ -32,6 +33,19 @@ type Config struct {
 	Files         *Files                `yaml:"files"`
 	Metrics       Metrics               `yaml:"metrics"`
 	Tables        []*Table              // in the file's order
+}
+
+// InBucket reports whether State is an s3:// URL.
+func (c *Config) InBucket() bool { return bucketURL.MatchString(c.State) }
+
+// S3 says how to reach the state's bucket. What is empty is found as AWS's own tools find it.
+type S3 struct {
+	Endpoint  string        `yaml:"endpoint" is:"secret"`
+	Region    string        `yaml:"region"`
+	AccessKey string        `yaml:"access_key_id" is:"secret"`
+	SecretKey string        `yaml:"secret_access_key" is:"secret"`
+	Timeout   time.Duration `yaml:"timeout" default:"30s" min:"1s"`
+	Unset     error         // as in Connection
 }
 
 // Connection is a database.

@@ -129,7 +129,7 @@ func (d *decoder) knownNames(n *node, settings []setting) bool {
 		case slices.Contains(names, e.name):
 		case e.inherited, d.full(): // "defaults" has its own turn
 			d.skipped++
-		case e.value.nothing() && slices.Contains(names, "password"): // the name may be a piece of it
+		case e.value.nothing() && (slices.Contains(names, "password") || slices.Contains(names, "secret_access_key")): // the name may be a piece of it
 			d.refuse(e.line, "unknown setting %s%s", hidden, nearest.Hint("", names))
 		default:
 			d.refuse(e.line, "unknown setting %s%s", quote(e.name), nearest.Hint(e.name, names))

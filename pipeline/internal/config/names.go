@@ -48,6 +48,9 @@ func CheckTopic(name string) error {
 // check lists the tables, and applies the rules that span several parts of the file.
 func (doc *document) check(s *section) {
 	named := s.usable["name"] && checkName(s.problems, s.find("name").line, `"name"`, doc.Name)
+	if s3 := s.find("s3"); s.known && s3.value != nil && s.find("state").value == nil {
+		s.add(s3.line, `"s3" has no effect without "state: s3://bucket/prefix"; add that, or remove it`)
+	}
 	if doc.Entries == nil || s.full() {
 		return
 	}

@@ -102,6 +102,11 @@ func (d *decoder) scalar(e entry, v reflect.Value, s setting) {
 	}
 }
 
+var (
+	meantForURL = regexp.MustCompile(`(?i)^\s*s3:|://`)
+	bucketURL   = regexp.MustCompile(`^s3://[\w.-]{3,63}(/|$)`)
+)
+
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
 // set parses text into v. Its error completes "must be".
@@ -117,6 +122,11 @@ func (d *decoder) set(v reflect.Value, text string, s setting) error {
 		return setTime(v, text)
 	case v.Kind() != reflect.String:
 		return setNumber(v, text, s)
+	case s.is(bucket) && meantForURL.MatchString(text):
+		if text = strings.TrimSpace(text); !bucketURL.MatchString(text) {
+			return errors.New("a folder, or s3://bucket/prefix with no host and no keys")
+		}
+		v.SetString(text)
 	case s.is(isPath):
 		if strings.Contains(text, "://") || strings.HasPrefix(text, "~/") {
 			return errors.New(`a path on this machine, with ${HOME} in place of "~"`)

@@ -34,6 +34,7 @@ const (
 	blank    trait = "blank"    // may be ""
 	nullable trait = "nullable" // may be null, which leaves the pointer nil
 	isPath   trait = "path"     // made absolute, from the file's folder
+	bucket   trait = "bucket"   // a path that may also be an s3:// URL
 	size     trait = "size"     // bytes, written with a unit
 	commas   trait = "commas"   // a list whose items may also be joined by commas
 	merged   trait = "merged"   // a table's entries join those in "defaults"
