@@ -9,7 +9,7 @@ COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose
 # Where the test servers put Java and Maven if the machine has none.
 WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 
-.PHONY: help build test interop soak bench services lint compose-check bin/withservers
+.PHONY: help build test interop soak workers bench services lint compose-check bin/withservers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,6 +25,9 @@ interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
 	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/soak
+
+workers: bin/withservers ## Kill and overlap four workers that share 200 tables and a bucket
+	FULLDELTA_SOAK=1 bin/withservers go test -count=1 -v -timeout 35m -run TestFullWorkers ./internal/soak
 
 bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg)
 	@go build -o bin/bench ./internal/bench

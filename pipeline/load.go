@@ -63,7 +63,13 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 			recorder.Record(loaders[t.Name].loadReport(t, r))
 		}
 	}
-	pass := func(names []string) ([]Loaded, error) { return eachTableThen(ctx, p, names, load, record) }
+	pass := func(names []string) ([]Loaded, error) {
+		selected, err := p.config.Select(names)
+		if err != nil {
+			return nil, err
+		}
+		return eachTableThen(ctx, p, selected, load, record)
+	}
 	if !o.Follow {
 		return pass(names)
 	}

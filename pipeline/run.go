@@ -21,6 +21,7 @@ type Allow struct {
 // RunOptions are the choices for one call of Run.
 type RunOptions struct {
 	Tables []string // empty for all
+	Worker Worker   // takes its share of those
 	Allow  Allow
 
 	// Batch names the run. A table that has this batch already only finishes its delivery.
@@ -58,9 +59,18 @@ func (r *Result) add(m *state.Manifest) {
 // Run captures each table and delivers it to every sink. It returns a result
 // for each table, and an error if any of them failed.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
+	selected, err := p.config.Select(o.Tables)
+	if err == nil {
+		selected, err = o.Worker.share(selected)
+	}
+	if err != nil {
+		return nil, err
+	} else if len(selected) == 0 {
+		p.log.Warn("this worker has nothing to do, as there are more workers than tables")
+	}
 	recorder := p.recorder("run")
 	defer recorder.Close()
-	return eachTableThen(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Result) error {
+	return eachTableThen(ctx, p, selected, func(t *table, ctx context.Context, r *Result) error {
 		if err := t.requireSource(); err != nil {
 			return err
 		}

@@ -40,15 +40,15 @@ type result[R any] interface {
 // eachTable does a job for the named tables, or for all, some at a time. One
 // table's failure does not stop the others.
 func eachTable[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(*table, context.Context, P) error) ([]R, error) {
-	return eachTableThen(ctx, p, names, job, func(*table, P) {})
-}
-
-// eachTableThen also passes on each table's result as soon as it is complete.
-func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(*table, context.Context, P) error, then func(*table, P)) ([]R, error) {
 	selected, err := p.config.Select(names)
 	if err != nil {
 		return nil, err
 	}
+	return eachTableThen(ctx, p, selected, job, func(*table, P) {})
+}
+
+// eachTableThen also passes on each table's result as soon as it is complete.
+func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, selected []*config.Table, job func(*table, context.Context, P) error, then func(*table, P)) ([]R, error) {
 	results, errs := make([]R, len(selected)), make(tableErrors, len(selected))
 	var group errgroup.Group
 	group.SetLimit(p.config.Parallel)

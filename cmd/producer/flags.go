@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,19 @@ func runFlag(command *cobra.Command, to *int64, name, usage string) {
 		if *to, err = strconv.ParseInt(text, 10, 64); err != nil || *to < 1 {
 			return errors.New("runs are numbered from 1")
 		}
+		return nil
+	})
+}
+
+func workerFlag(command *cobra.Command, to *pipeline.Worker) {
+	command.Flags().Func("worker", "take share `I/N` of the tables, with I from 0", func(text string) error {
+		index, count, _ := strings.Cut(text, "/")
+		i, indexErr := strconv.Atoi(index)
+		n, countErr := strconv.Atoi(count)
+		if indexErr != nil || countErr != nil || n < 1 {
+			return errors.New("write it as I/N, such as 0/4 for the first of four workers")
+		}
+		*to = pipeline.Worker{Index: i, Count: n}
 		return nil
 	})
 }

@@ -20,7 +20,8 @@ and delivers that to every sink. Whatever an earlier run left undelivered goes f
 		Example: `  producer run
   producer run orders prices --json
   producer run orders --allow-deletes        after a refusal, if the deletes are right
-  producer run --batch 2026-03-01            safe for a scheduler to repeat`,
+  producer run --batch 2026-03-01            safe for a scheduler to repeat
+  producer run --worker 0/4                  the first of four even shares of the tables`,
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
 			results, err := p.Run(ctx, o)
@@ -31,6 +32,7 @@ and delivers that to every sink. Whatever an earlier run left undelivered goes f
 	flags := command.Flags()
 	flags.StringVar(&o.Batch, "batch", "", "name the run; a table that already has this `id` only finishes its delivery")
 	flags.BoolVar(&o.Baseline, "baseline", false, "store each table as it is now, and send no events")
+	workerFlag(command, &o.Worker)
 	timeFlag(command, &o.ChangeTime, "change-time", "the run's change `time`, in UTC unless it has an offset (default now)")
 	return command
 }

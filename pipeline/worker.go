@@ -1,0 +1,43 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+)
+
+const maxWorkers = 10_000
+
+// Worker is one of Count processes that divide the tables among them. Index
+// starts at 0. The zero Worker takes all tables.
+type Worker struct{ Index, Count int }
+
+// share returns the worker's tables, in their order. Shares differ by one table
+// at most and depend on the names alone. Each table goes to the first worker with
+// room in a ranking of its own, so that adding a table moves few others.
+func (w Worker) share(tables []*config.Table) ([]*config.Table, error) {
+	if w == (Worker{}) {
+		return tables, nil
+	} else if w.Index < 0 || w.Index >= w.Count || w.Count > maxWorkers {
+		return nil, fault.Config("there is no worker %d/%d; in I/N, N is from 1 to %d, and I from 0 to N-1", w.Index, w.Count, maxWorkers)
+	}
+	least, spare := len(tables)/w.Count, len(tables)%w.Count
+	loads, mine := make([]int, w.Count), map[*config.Table]bool{}
+	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *config.Table) int { return cmp.Compare(a.Name, b.Name) }) {
+		owner, best := 0, uint64(0)
+		for i, load := range loads {
+			if rank := xxh3.HashStringSeed(t.Name, uint64(i)); rank >= best && (load < least || load == least && spare > 0) {
+				owner, best = i, rank
+			}
+		}
+		if loads[owner]++; loads[owner] > least {
+			spare--
+		}
+		mine[t] = owner == w.Index
+	}
+	return slices.DeleteFunc(slices.Clone(tables), func(t *config.Table) bool { return !mine[t] }), nil
+}

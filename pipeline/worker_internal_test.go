@@ -1,0 +1,70 @@
+package pipeline
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+)
+
+func numberedTables(n int) (tables []*config.Table) {
+	for i := range n {
+		tables = append(tables, &config.Table{Name: fmt.Sprint("t", i)})
+	}
+	return tables
+}
+
+// owners fails unless each table has one worker, and the shares are even.
+func owners(t *testing.T, tables []*config.Table, workers int) map[string]int {
+	t.Helper()
+	owner, total := map[string]int{}, 0
+	for i := range workers {
+		share, err := Worker{i, workers}.share(tables)
+		if extra := len(share) - len(tables)/workers; err != nil || extra < 0 || extra > 1 {
+			t.Fatalf("worker %d/%d has %d of %d tables; error %v", i, workers, len(share), len(tables), err)
+		}
+		for _, table := range share {
+			owner[table.Name], total = i, total+1
+		}
+	}
+	if len(owner) != len(tables) || total != len(tables) {
+		t.Fatalf("%d workers took %d tables of %d, %d of them different", workers, total, len(tables), len(owner))
+	}
+	return owner
+}
+
+func TestSharesAreEvenWhateverTheOrder(t *testing.T) {
+	for n := 1; n <= 40; n++ {
+		for workers := 1; workers <= 9; workers++ {
+			tables := numberedTables(n)
+			forwards := owners(t, tables, workers)
+			if slices.Reverse(tables); !maps.Equal(forwards, owners(t, tables, workers)) {
+				t.Fatalf("the order of %d tables matters to %d workers", n, workers)
+			}
+		}
+	}
+}
+
+func TestANewTableMovesFewOthers(t *testing.T) {
+	for n := 200; n < 220; n++ {
+		after, moved := owners(t, numberedTables(n+1), 4), 0
+		for name, owner := range owners(t, numberedTables(n), 4) {
+			if after[name] != owner {
+				moved++
+			}
+		}
+		if moved > 10 {
+			t.Errorf("table %d moved %d others", n, moved)
+		}
+	}
+}
+
+// Workers of two versions may meet during an upgrade, and must then leave no table out.
+func TestSharesNeverChange(t *testing.T) {
+	const want = "map[t0:1 t1:0 t2:0 t3:1 t4:0 t5:1 t6:0 t7:2 t8:2 t9:2]"
+	if got := fmt.Sprint(owners(t, numberedTables(10), 3)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
