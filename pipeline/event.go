@@ -21,6 +21,8 @@ type Event struct {
 	Tombstone bool      `json:"tombstone,omitempty"`
 	Replay    bool      `json:"replay,omitempty"`
 	*Place              // nil for an event that was not read from a topic
+
+	seq int64
 }
 
 // Place is where a record is in its topic.
@@ -102,5 +104,5 @@ func decodeEvent(t *schemas.Table, codec *schemas.EventCodec, id string, value [
 	if image == nil {
 		image = e.Before
 	}
-	return Event{ID: id, Op: e.Op.String(), Run: e.Run, Time: e.Time, Key: keyCells(t, image), Before: rowCells(t, e.Before), After: rowCells(t, e.After)}, nil
+	return Event{ID: id, Op: e.Op.String(), Run: e.Run, seq: e.Seq, Time: e.Time, Key: keyCells(t, image), Before: rowCells(t, e.Before), After: rowCells(t, e.After)}, nil
 }

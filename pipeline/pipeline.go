@@ -1,5 +1,5 @@
-// Package pipeline holds the order of steps in each use case, and the guards.
-// It prints nothing and reads no flags.
+// Package pipeline is Fulldelta for Go programs: Open a configuration, and Run it.
+// It holds the order of steps in each use case, and the guards. It prints nothing and reads no flags.
 //
 // A run belongs to one table. Capture reads the source, compares it with the
 // last snapshot and stores the changes; delivery sends stored runs to the sinks.
@@ -20,6 +20,9 @@ import (
 type Options struct {
 	Log *slog.Logger // for warnings and retries; nil discards them
 
+	// Sources are what tables name in "source: {program: NAME}".
+	Sources map[string]Source
+
 	// Impatient cuts retries short, for commands that someone is waiting for.
 	Impatient bool
 
@@ -38,6 +41,7 @@ type Pipeline struct {
 	retry  retry.Policy
 	store  func() (store.Place, error)
 
+	sources  map[string]Source
 	progress func(func() Progress) func()
 
 	mu        sync.Mutex
@@ -55,7 +59,7 @@ func Open(path string, o Options) (*Pipeline, error) {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	p := &Pipeline{config: c, log: o.Log, retry: retry.Policy{For: c.RetryFor, Log: o.Log},
-		progress: o.Progress, databases: map[string]*database{}}
+		sources: o.Sources, progress: o.Progress, databases: map[string]*database{}}
 	if o.Impatient {
 		p.retry.For = min(p.retry.For, impatientRetry)
 	}

@@ -66,7 +66,7 @@ func (t *table) readSorted(ctx context.Context, from source.Source, policy retry
 // requireSource refuses a table that is only there for "load". Having no state
 // either, it would otherwise pass for one that has lost it.
 func (t *table) requireSource() error {
-	if t.Source.Table+t.Source.Query+t.Source.File == "" {
+	if t.Source.Table+t.Source.Query+t.Source.File+t.Source.Program == "" {
 		return t.Source.Unset
 	}
 	return nil
@@ -77,6 +77,10 @@ func (t *table) source(file string) (source.Source, retry.Policy, error) {
 	s := t.Source
 	if s.Unset != nil {
 		return nil, retry.Policy{}, s.Unset
+	}
+	if s.Program != "" {
+		from, err := t.pipeline.programSource(s.Program)
+		return from, retry.Policy{}, err
 	}
 	if s.File != "" {
 		key, known := t.Shape.SourceNames()
@@ -106,6 +110,6 @@ func (t *table) lastSchema() *schemas.Table {
 // Indenting or wrapping the SQL in another way is no edit.
 func (t *table) definition() string {
 	s := t.Source
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table, strings.Fields(s.Where), strings.Fields(s.Query)))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table+s.Program, strings.Fields(s.Where), strings.Fields(s.Query)))
 	return fmt.Sprintf("%x", sum[:16])
 }

@@ -28,6 +28,7 @@ type site struct {
 	brokers  []string
 	registry string
 	database string
+	sources  map[string]pipeline.Source
 	state    string // its folder, if not "state"
 
 	top, kafka, table string // more settings, as YAML: whole lines for top, flow entries for the others
@@ -100,7 +101,7 @@ func (s *site) open() *pipeline.Pipeline {
 		text += fmt.Sprintf("kafka: {brokers: %q, %s}\n", strings.Join(s.brokers, ","), settings)
 	}
 	s.write("producer.yaml", text)
-	p, err := pipeline.Open(s.path("producer.yaml"), pipeline.Options{Log: slog.New(slog.NewTextHandler(&s.log, nil))})
+	p, err := pipeline.Open(s.path("producer.yaml"), pipeline.Options{Sources: s.sources, Log: slog.New(slog.NewTextHandler(&s.log, nil))})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -23,6 +23,7 @@ type Topic struct {
 	name          string
 	log           *slog.Logger
 	recent, whole *ledger.Ledger
+	versions      []version // for Unframe
 
 	maxBatch int // the data topic's max.message.bytes, once both topics have been checked
 }

@@ -14,7 +14,7 @@ import (
 
 var (
 	databaseSchemes = []string{"postgres://", "postgresql://", "hdb://"}
-	sourceKinds     = []string{"table", "query", "file"}
+	sourceKinds     = []string{"table", "query", "file", "program"}
 )
 
 func (c *Connection) check(s *section) {
@@ -84,7 +84,7 @@ func (src *Source) check(s *section) {
 	case !s.known:
 	case !slices.ContainsFunc(sourceKinds, s.stands):
 		s.add(s.line, `"source" needs %s`, either(sourceKinds))
-	case !s.stands("file") && s.find("connection").value == nil:
+	case !s.stands("file") && !s.stands("program") && s.find("connection").value == nil:
 		s.add(s.line, `"source" needs "connection", one of the names under "connections"`)
 	}
 	if src.Delimiter == `\t` || strings.EqualFold(src.Delimiter, "tab") {

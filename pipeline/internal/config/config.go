@@ -146,14 +146,15 @@ type Table struct {
 	Targets          []*Target  `yaml:"targets"`
 }
 
-// Source has exactly one of Table, Query and File, or none and an Unset that says so.
+// Source has exactly one of Table, Query, File and Program, or none and an Unset that says so.
 type Source struct {
 	Connection       string `yaml:"connection" with:"table query"`
 	Schema           string `yaml:"schema" is:"blank" with:"table"`
-	Table            string `yaml:"table" not:"query file"`
+	Table            string `yaml:"table" not:"query file program"`
 	Where            string `yaml:"where" is:"blank" with:"table"`
-	Query            string `yaml:"query" not:"table file"`
-	File             string `yaml:"file" is:"path" not:"table query"`
+	Query            string `yaml:"query" not:"table file program"`
+	File             string `yaml:"file" is:"path" not:"table query program"`
+	Program          string `yaml:"program" not:"table query file"`
 	Delimiter        string `yaml:"delimiter" with:"file"` // one character, or empty
 	Encoding         string `yaml:"encoding" with:"file"`
 	DecimalSeparator string `yaml:"decimal_separator" oneof:". ," with:"file"`

@@ -1,0 +1,6 @@
+name: inbox
+kafka:
+  brokers: ${BROKERS}
+tables:
+  files:
+    source: {program: listing}
