@@ -152,3 +152,26 @@ func TestConformanceLoadReconcilesWithWhatIsLeft(t *testing.T) {
 		d.holds(`SELECT "id", "v" FROM "late"`, "1,c")
 	})
 }
+
+func TestConformanceLoadRefusesAnotherFeedsTopic(t *testing.T) {
+	throughLoad(t, func(d *depot) {
+		d.targets = []string{"table: m, mode: mirror"}
+		d.exec(`UPDATE "fulldelta_position" SET "run_id" = 'another'`)
+		d.remove(2)
+		must(d.t, d.tryRun())
+		fails(d.t, d.tryLoad(), pipeline.ExitDamaged, "which is not in topic")
+		d.holds(mirrorRows, "1,a", "2,b")
+	})
+}
+
+func TestConformanceLoadKeepsASnapshotWithTheRunsAfterIt(t *testing.T) {
+	onEachEngine(t, "kafka", func(d *depot) {
+		brokers := d.brokers
+		d.withItems().brokers = nil
+		must(d.t, d.tryRun())
+		d.brokers, d.kafka, d.targets = brokers, "start: snapshot", []string{"table: log, mode: changelog, keep: last_run"}
+		d.change(1, "c")
+		d.sync()
+		d.holds(logRows, "1,I,c", "2,I,b")
+	})
+}

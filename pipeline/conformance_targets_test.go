@@ -229,3 +229,17 @@ func TestConformanceNamesAreJustNames(t *testing.T) {
 		d.holds(`SELECT "id" FROM "t"`, "1", "2")
 	})
 }
+
+func TestAColumnThatAnotherTableTookOverKeepsItsValues(t *testing.T) {
+	s := postgresSite(t, "CREATE TABLE t (id int PRIMARY KEY, v text, price int); INSERT INTO t VALUES (1, 'a', 5)")
+	const target = "targets: [{connection: db, table: m, mode: mirror"
+	s.table += ", " + target + "}]"
+	s.run("c 1")
+	s.table += ", exclude: price}\n  prices: {source: {connection: db, table: t}, columns: [id, price], " + target + ", map: {price: price}}]"
+	for _, sql := range []string{"UPDATE t SET price = 6", "UPDATE t SET v = 'b'"} {
+		s.sql(sql)
+		_, err := s.open().Run(t.Context(), pipeline.RunOptions{Allow: pipeline.Allow{SchemaChange: true}})
+		must(t, err)
+	}
+	postgresEngine.open(t, s.database).holds("SELECT id, v, price FROM m", "1,b,6")
+}

@@ -102,7 +102,8 @@ func (l *loader) next(ctx context.Context, s *tableSink) (*sink.Delivery, error)
 	switch {
 	case at >= 0:
 		return l.deliveryOf(s, l.runs[at+1:]), nil
-	case s.mirror && l.after(s.at.Run) > 0:
+	case s.mirror && l.after(s.at.Run) > 0 && !slices.ContainsFunc(l.runs, func(span publish.Span) bool { return span.Run.Number == s.at.Run }):
+		l.log.Warn("reconciling with all that the topic holds, as it starts after the target's run", "sink", s.name)
 		return l.folded(s), nil
 	}
 	// Another loader may have applied a run that ended after the markers were read.
@@ -124,6 +125,9 @@ func (l *loader) start(s *tableSink) (*sink.Delivery, error) {
 		return l.deliveryOf(s, []publish.Span{last}), nil
 	case "snapshot":
 		return l.folded(s), nil
+	}
+	if s.lastRunOnly && l.runs[0].Snapshot && len(l.runs) > 1 {
+		return l.folded(s), nil // a second delivery would wipe the snapshot
 	}
 	var rows int64
 	for _, span := range l.runs {

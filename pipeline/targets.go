@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"maps"
 	"path"
+	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
@@ -21,11 +23,23 @@ func (t *table) openTargets(via string) (sinks []*tableSink, err error) {
 		if c.Schema != "" {
 			name = "target " + c.Connection + ":" + c.Schema + "." + c.Table
 		}
-		o := sink.TargetOptions{Feed: path.Join(t.pipeline.config.Name, t.Name), Retry: db.retry, Log: t.log}
+		o := sink.TargetOptions{Feed: path.Join(t.pipeline.config.Name, t.Name), Shared: t.pipeline.mappedByOthers(c), Retry: db.retry, Log: t.log}
 		sinks = append(sinks, &tableSink{Sink: db.target(targetOf(c), o), name: name, start: c.Start,
 			wholeTable: c.Mode != "changelog", mirror: c.Mode == "mirror", lastRunOnly: c.Keep == "last_run"})
 	}
 	return sinks, nil
+}
+
+// mappedByOthers lists the columns of a shared mirror that other tables write.
+func (p *Pipeline) mappedByOthers(c *config.Target) (columns []string) {
+	for _, t := range p.config.Tables {
+		for _, other := range t.Targets {
+			if other != c && other.Connection == c.Connection && other.Schema == c.Schema && other.Table == c.Table {
+				columns = slices.AppendSeq(columns, maps.Values(other.Map))
+			}
+		}
+	}
+	return columns
 }
 
 func targetOf(c *config.Target) sink.Target {

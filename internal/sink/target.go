@@ -30,7 +30,8 @@ type Target struct {
 
 // TargetOptions is what a sink needs beside its target.
 type TargetOptions struct {
-	Feed  string // NAME/TABLE; each feed of a target has its own position
-	Retry retry.Policy
-	Log   *slog.Logger // may be nil
+	Feed   string   // NAME/TABLE; each feed of a target has its own position
+	Shared []string // the columns that other feeds fill
+	Retry  retry.Policy
+	Log    *slog.Logger // may be nil
 }

@@ -162,3 +162,17 @@ func TestLongText(t *testing.T) {
 		db.want(t, `SELECT * FROM "m"`, "1|"+long+"!", "2|NULL")
 	})
 }
+
+func TestACatchUpAddsAndWidensAColumn(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		target := changelog("c")
+		target.Keep = "last_run"
+		f := db.feed(t, target, "id:int")
+		f.send(">1")
+		f.table = tableOf(t, "id:int", "b:int")
+		added := f.run(">2|2")
+		f.table = tableOf(t, "id:int", "b:long")
+		must(t, f.deliver(sink.Mode{}, added, f.run(">3|9000000000")))
+		db.want(t, `SELECT "id", "b" FROM "c"`, "2|2", "3|9000000000")
+	})
+}

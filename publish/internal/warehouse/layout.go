@@ -196,7 +196,7 @@ func (s *tableSink) placeRest(l *layout) error {
 		if l.users[c.name] != "" || c.readOnly {
 			continue
 		}
-		dropped := slices.ContainsFunc(l.notes.Columns, func(seen seenColumn) bool {
+		dropped := !slices.Contains(s.Shared, c.name) && slices.ContainsFunc(l.notes.Columns, func(seen seenColumn) bool {
 			return seen.Target == c.name && seen.Gone && (len(s.Map) == 0 || s.Map[seen.Name] != "")
 		})
 		switch {

@@ -28,6 +28,7 @@ func positionDefinition(d dialect) string {
 // notes is what must be remembered beside the run, as JSON.
 type notes struct {
 	Created bool         `json:"created,omitempty"`  // the table and its types are ours
+	Filled  bool         `json:"filled,omitempty"`   // the last run left rows in a mirror or history
 	LastKey int64        `json:"last_key,omitempty"` // so that a deleted row's generated key is not given again
 	Columns []seenColumn `json:"columns,omitempty"`  // all that the source has had
 }

@@ -16,7 +16,8 @@ import (
 const maxSteps = 12
 
 // prepare lays the source out on the target and, unless dry, creates what is missing.
-func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Table, dry bool) (*layout, error) {
+// previous is the layout of the run before, if that is still to be applied.
+func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Table, previous *layout, dry bool) (*layout, error) {
 	if s.Sequence != "" {
 		if found, err := db.hasSequence(ctx, s.Schema, s.Sequence); err != nil {
 			return nil, err
@@ -31,6 +32,9 @@ func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Tab
 		}
 		if err := s.checkRights(at); err != nil {
 			return nil, err
+		}
+		if previous != nil {
+			at.Columns = previous.notes.Columns
 		}
 		l, err := s.layOut(db, at, source)
 		if err != nil || dry {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 )
 
@@ -27,6 +28,9 @@ func (s *tableSink) transact(ctx context.Context, db session, mode sink.Mode, af
 	if !at.hasRow || after != (sink.Position{Mark: at.Mark, HasData: filled && at.Run == 0}) {
 		return sink.ErrMoved
 	}
+	if at.Filled && !filled {
+		return fault.Damaged("%s has been emptied since run %d, so it would hold only later changes; to have it filled again, drop it, or delete its row in %s", at.table, at.Run, at.positions())
+	}
 	for i := range runs {
 		l, err := s.layOut(db, at, runs[i].Table)
 		if err != nil {
@@ -39,6 +43,11 @@ func (s *tableSink) transact(ctx context.Context, db session, mode sink.Mode, af
 			}
 		}
 		at.Mark, at.notes = runs[i].Mark(), l.notes
+	}
+	if at.Filled = s.Mode != changelog && len(s.Map) == 0; at.Filled {
+		if at.Filled, err = hasRows(ctx, db, at.table); err != nil {
+			return err
+		}
 	}
 	if err := s.writePosition(ctx, db, &at); err != nil {
 		return err
@@ -56,7 +65,7 @@ func (s *tableSink) open(ctx context.Context, db session, mode sink.Mode, runs [
 			continue
 		}
 		var err error
-		if l, err = s.prepare(ctx, db, run.Table, false); err != nil {
+		if l, err = s.prepare(ctx, db, run.Table, l, false); err != nil {
 			return standing{}, err
 		}
 		written = append(written, each(l.data, func(b binding) string { return b.name })...)

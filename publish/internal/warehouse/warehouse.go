@@ -62,7 +62,7 @@ func (s *tableSink) Position(ctx context.Context) (at sink.Position, err error) 
 
 func (s *tableSink) Prepare(ctx context.Context, source *schemas.Table, dry bool) (limits sink.Limits, err error) {
 	err = s.with(ctx, func(db session) error {
-		l, err := s.prepare(ctx, db, source, dry)
+		l, err := s.prepare(ctx, db, source, nil, dry)
 		if err == nil {
 			limits = l.limits
 		}
