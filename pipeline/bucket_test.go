@@ -194,3 +194,17 @@ func TestRecoverInABucket(t *testing.T) {
 	}
 	s.run("u 1")
 }
+
+func TestAReplayKeepsClearOfWhatARunMayPrune(t *testing.T) {
+	b, s := testenv.S3(t), csvSite(t)
+	s.keepIn(b)
+	for _, rows := range []string{"1,a", "1,b"} {
+		s.csv(rows)
+		s.run(anything)
+	}
+	s.top += "keep_runs: 1"
+	_, err := s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", From: 1})
+	fails(t, err, pipeline.ExitConfig, "start at run 2")
+	_, err = s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", From: 2})
+	must(t, err)
+}

@@ -123,7 +123,9 @@ func (t *table) newManifest(j job) (state.Manifest, error) {
 	m.Time = m.Time.UTC().Truncate(time.Millisecond)
 	if last := t.history.Latest(); last != nil {
 		if m.Number, m.Partial = last.Number, last.Partial; !m.Time.After(last.Time) {
-			if !j.ChangeTime.IsZero() {
+			if t.dated() { // the file was new when it was listed
+				return m, fault.Busy("another process has stored run %d meanwhile; try again", last.Number)
+			} else if !j.ChangeTime.IsZero() {
 				return m, fault.Config("the change time %s is not later than that of run %d, %s; give a later one",
 					m.Time.Format(time.RFC3339Nano), last.Number, last.Time.Format(time.RFC3339Nano))
 			}

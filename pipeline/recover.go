@@ -109,10 +109,7 @@ func (r *recovery) makeRoom(ctx context.Context) error {
 		if stored == nil || r.last != nil && stored.Number < r.last.Number {
 			return nil
 		}
-		s := &tableSink{Sink: r.from}
-		if err = s.locate(ctx); err == nil {
-			_, err = r.pending(ctx, s)
-		}
+		_, err = r.ask(ctx, &tableSink{Sink: r.from})
 	}
 	if r.result.Intact = err == nil; !errors.Is(err, fault.ErrDamaged) {
 		return err
@@ -186,7 +183,7 @@ func (r *recovery) storeOpen(ctx context.Context, open *publish.Span) error {
 		return err
 	} else if open.Replay {
 		// Consumers that skip replays do not hold these changes, so the run is left to be delivered.
-		return r.from.Cut(ctx, nil)
+		return r.from.Cut(ctx, *open, nil)
 	}
-	return r.from.Cut(ctx, &stored.Run)
+	return r.from.Cut(ctx, *open, &stored.Run)
 }

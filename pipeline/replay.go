@@ -64,6 +64,10 @@ func (t *table) replayLive(ctx context.Context, o ReplayOptions, r *Replayed) er
 		if i := slices.IndexFunc(runs[1:], func(m *state.Manifest) bool { return m.Base == state.Baseline }); i >= 0 {
 			return nil, fault.Config("the replay starts before the baseline of run %d, %s", runs[i+1].Number, remedy)
 		}
+		// Older logs are kept only for a sink that is behind, so without a lock any run may prune them.
+		if keep := t.pipeline.config.KeepRuns; !t.alone && len(runs) > keep {
+			return nil, fault.Config(`a run may prune the changes of run %d during the replay; start at run %d, or raise "keep_runs" for all workers`, runs[0].Number, runs[len(runs)-keep].Number)
+		}
 		return t.pending(ctx, s)
 	})
 }

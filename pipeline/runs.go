@@ -81,10 +81,7 @@ func (t *table) listRuns(ctx context.Context, h *History, last int) error {
 func (t *table) listSinks(ctx context.Context, h *History) error {
 	errs := []error{t.openSinks()}
 	for _, s := range t.sinks {
-		err := s.locate(ctx)
-		if err == nil {
-			_, err = t.pending(ctx, s)
-		}
+		_, err := t.ask(ctx, s)
 		status := SinkStatus{Sink: s.name, Run: s.at.Run, Open: s.at.Open != nil}
 		if err == nil {
 			later, afterErr := t.history.After(ctx, s.at.Run)

@@ -90,6 +90,34 @@ func (s *tableSink) overtaken(ctx context.Context, err error) bool {
 	return errors.Is(err, errAstray) && s.locate(ctx) == nil && !reflect.DeepEqual(s.at, was)
 }
 
+// abandon cuts the delivery that was open when the sink was located, if it still is.
+func (s *tableSink) abandon(ctx context.Context) error {
+	topic, ok := s.Sink.(*publish.Topic)
+	if !ok || s.at.Open == nil {
+		return nil
+	}
+	spans, err := topic.Spans(ctx)
+	if n := len(spans); n > 0 && !spans[n-1].Closed && spans[n-1].Run.ID == s.at.Open.To.ID {
+		err = topic.Cut(ctx, spans[n-1], nil)
+	}
+	if err != nil {
+		return err
+	}
+	return s.locate(ctx)
+}
+
+// ask locates a sink, and returns what it needs next.
+func (t *table) ask(ctx context.Context, s *tableSink) (*sink.Delivery, error) {
+	if err := s.locate(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		if d, err := t.pending(ctx, s); !s.overtaken(ctx, err) {
+			return d, err
+		}
+	}
+}
+
 // locateSinks asks every sink where it is, and refuses to go on if one holds
 // what the state cannot explain, unless a baseline is to put an end to that.
 func (t *table) locateSinks(ctx context.Context, baseline bool) error {
@@ -97,20 +125,9 @@ func (t *table) locateSinks(ctx context.Context, baseline bool) error {
 		return err
 	}
 	for _, s := range t.sinks {
-		err := s.locate(ctx)
-		if err == nil {
-			_, err = t.pending(ctx, s)
-		}
-		for s.overtaken(ctx, err) {
-			_, err = t.pending(ctx, s)
-		}
+		_, err := t.ask(ctx, s)
 		if baseline && errors.Is(err, errAstray) {
-			s.skipped, err = true, nil
-			if topic, ok := s.Sink.(*publish.Topic); ok && s.at.Open != nil {
-				if err = topic.Cut(ctx, nil); err == nil {
-					err = s.locate(ctx)
-				}
-			}
+			s.skipped, err = true, s.abandon(ctx)
 		}
 		if err := s.failed(err); err != nil {
 			return err

@@ -128,8 +128,8 @@ func (t *table) readHistory(ctx context.Context) error {
 	return err
 }
 
-// hold takes the table's lock and reads its state. The lock only saves wasted
-// work: commits and deliveries are safe without it.
+// hold takes the table's lock, where there are locks, and reads its state.
+// Commits and deliveries are safe without one.
 func (t *table) hold(ctx context.Context) (release func(), err error) {
 	if release, err = t.lock(); err != nil {
 		return nil, err

@@ -56,13 +56,12 @@ func (t *table) verifyTopic(ctx context.Context, skipForeign bool, v *Verified) 
 	if err != nil {
 		return err
 	}
-	s := &tableSink{Sink: topic, start: t.pipeline.config.Kafka.Start}
-	if err = s.locate(ctx); err == nil {
-		_, err = t.pending(ctx, s)
-	}
-	if spans = closed(spans); err != nil || len(spans) == 0 {
-		v.Note = "no run has been published"
+	if _, err := t.ask(ctx, &tableSink{Sink: topic, start: t.pipeline.config.Kafka.Start}); err != nil {
 		return err
+	}
+	if spans = closed(spans); len(spans) == 0 {
+		v.Note = "no run has been published"
+		return nil
 	}
 	m, err := t.stored(ctx, spans[len(spans)-1].Position.Run)
 	if err != nil {

@@ -168,14 +168,17 @@ func (t *Topic) stillOpen(ctx context.Context, entry ledger.Entry) (ledger.Chain
 	return nil, errClosed
 }
 
-// Cut closes the open delivery as it stands, for when the runs that it needs are
-// lost. With a run, that run is declared to be the records sent so far, and
-// becomes the position; with nil, the position stays.
-func (t *Topic) Cut(ctx context.Context, run *schemas.Run) error {
+// Cut closes an open span as it stands, for when the runs that it needs are lost.
+// With a run, that run is declared to be the span's records, and becomes the
+// position; with nil, the position stays.
+func (t *Topic) Cut(ctx context.Context, span Span, run *schemas.Run) error {
 	v, err := t.look(ctx, t.recent)
-	open := v.chain.Open()
-	if err != nil || open == nil {
+	if err != nil {
 		return err
+	}
+	open := v.chain.Open()
+	if open == nil || open.Begin.Producer != span.begin.Producer || !slices.Equal(v.ends[:len(span.Ends)], span.Ends) {
+		return fault.Busy("another process is writing to topic %s; stop the table's runs, and try again", t.name)
 	}
 	end := &ledger.End{Head: open.Begin.Head, Position: v.chain.Position().Mark, Cut: true}
 	end.Offsets = v.ends[:len(end.Offsets)]

@@ -16,6 +16,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -154,11 +155,32 @@ func TestWriterWakesAfterLaterRuns(t *testing.T) {
 func TestCutDeliveryIsNotTakenForFinished(t *testing.T) {
 	r := fakeRig(t)
 	r.store(keys(0, 10), nil)
-	runs := r.pausing(5, func() error { return r.open().Cut(t.Context(), nil) })
+	runs := r.pausing(5, func() error {
+		spans, err := r.open().Spans(t.Context())
+		must(t, err)
+		return r.open().Cut(t.Context(), spans[0], nil)
+	})
 	if err := r.open().Deliver(t.Context(), &sink.Delivery{Runs: runs}); !errors.Is(err, sink.ErrMoved) {
 		t.Errorf("the delivery ended with %v", err)
 	}
 	equal(t, r.size(), 0)
+}
+
+func TestCutSparesADeliveryThatHasGoneOn(t *testing.T) {
+	r := fakeRig(t)
+	r.store(keys(0, 10), nil)
+	var spans []publish.Span
+	must(t, catchUp(t.Context(), r.open(), r.pausing(5, func() (err error) {
+		spans, err = r.open().Spans(t.Context())
+		return err
+	})))
+	equal(t, errors.Is(r.open().Cut(t.Context(), spans[0], nil), fault.ErrBusy), true)
+	r.storeMixed(10)
+	must(t, catchUp(t.Context(), r.open(), r.pausing(1, func() error {
+		equal(t, errors.Is(r.open().Cut(t.Context(), spans[0], nil), fault.ErrBusy), true)
+		return nil
+	})))
+	r.check()
 }
 
 func TestInterruptedReplayIsFinishedOnce(t *testing.T) {

@@ -18,7 +18,7 @@ type Span struct {
 	sink.Mode
 	Run          schemas.Run // its last run; counts, rows and checksum only if Closed
 	Position     sink.Mark   // the topic's once it is closed
-	Closed, Cut  bool
+	Closed       bool
 	Starts, Ends []int64 // by partition; an open span ends where the topic does
 
 	since []int64 // the Ends of the span before
@@ -52,7 +52,7 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 			s.since, spans[i-1].until = spans[i-1].Ends, b.Offsets
 		}
 		if end := e.End; end != nil {
-			s.Closed, s.Cut, s.Ends, s.Position = true, end.Cut, end.Offsets, end.Position
+			s.Closed, s.Ends, s.Position = true, end.Offsets, end.Position
 			s.Run.Number, s.Run.ID, s.Run.Counts, s.Run.Rows, s.Run.Checksum = end.Run, end.ID, end.Counts, end.Rows, end.Checksum
 		} else {
 			s.Ends = v.ends[:len(b.Offsets)]

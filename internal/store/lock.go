@@ -11,7 +11,7 @@ import (
 const lockName = "lock"
 
 // Lock takes a folder, creating it if need be, until unlock or the end of the
-// process. It only saves wasted work: Put decides between concurrent runs.
+// process. Put, not the lock, decides between concurrent runs.
 func Lock(dir string) (unlock func(), err error) {
 	if err := makeDir(dir); err != nil {
 		return nil, withRemedy(err)
