@@ -68,6 +68,7 @@ func OpenPostgres(url string, maxConns int) (*Postgres, error) {
 
 var (
 	urlUser      = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?`)
+	urlParameter = regexp.MustCompile(`\?\w+=`)
 	urlFreeValue = regexp.MustCompile(`[?&](user|password|sslpassword|application_name|options)=[^&]*`)
 )
 
@@ -80,7 +81,7 @@ func parsePostgresURL(url string) (*pgxpool.Config, error) {
 		return nil, fault.Config("the PostgreSQL URL does not start with postgres://; %s", form)
 	}
 	// pgx would take the rest of such a password for the host or database, and print it.
-	if strings.Contains(urlFreeValue.ReplaceAllString(url[len(start):], ""), "@") {
+	if urlParameter.MatchString(start) || strings.Contains(urlFreeValue.ReplaceAllString(url[len(start):], ""), "@") {
 		return nil, fault.Config("the PostgreSQL URL has an @ out of place; %s", form)
 	}
 	config, err := pgxpool.ParseConfig(url)

@@ -41,6 +41,7 @@ func TestBadURLHidesPassword(t *testing.T) {
 		"postgres://u:hunter2%@127.0.0.1/d":              "%25",
 		"postgres://u:hunter2/d":                         "port",
 		"postgres://u:hunter2@127.0.0.1/d?sslmode=maybe": "TLS",
+		"postgres://127.0.0.1?user=a@b&password=hunter2": "out of place",
 		"postgres://127.0.0.1/d?password=a&hunter2":      "not valid",
 		"postgres://u:hunter2@127.0.0.1/d?sslmode=verify-ca&sslrootcert=no.pem": "no.pem",
 	} {

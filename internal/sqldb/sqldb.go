@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// ErrNoTable is in the error for a table or view that does not exist.
+// ErrNoTable is in the error for a HANA table or view that does not exist.
 var ErrNoTable = errors.New("no table")
 
 // Quote returns ident as an SQL identifier that means exactly that name.
