@@ -1,6 +1,6 @@
 // Package csvfile reads a delimited text file as a table. A file as a person or
-// a spreadsheet saves it gives the same rows as a clean one; a damaged file is
-// an error, never a shorter table. It knows nothing of state or sinks.
+// a spreadsheet saves it gives the same rows as a clean one; any damage that
+// shows is an error. It knows nothing of state or sinks.
 package csvfile
 
 import (

@@ -206,6 +206,7 @@ func TestRefusals(t *testing.T) {
 		{"id\n" + strings.Repeat(",", maxColumns) + "\n", table{}, refused, "line 2: the row is over the limit of 16384 columns"},
 		{strings.Repeat("x", 2*maxHeadBytes), table{}, refused, "limit of 1 MiB"},
 		{"", table{}, config, "empty"},
+		{"de,Germany\nfr,France\nid,a\nus,USA\n", table{}, refused, "line 3 is the header, but 2 lines above it look like rows"},
 		{"Title\nids;a\n", table{}, config, `Line 2 lacks "id"; did you mean "ids"?`},
 		{strings.Repeat("x\n", maxHeadLines) + "id\n", table{}, config, "no header"},
 		{"id,a, a\n", table{}, config, `line 1: columns 2 and 3 of the header are both called "a"`},

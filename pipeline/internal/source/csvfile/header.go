@@ -83,7 +83,20 @@ func (s Source) findHeader(f *file) (candidate, error) {
 	if header.names == nil {
 		return header, s.noHeader(f, text[:end], widest)
 	}
+	if rows := rowsAbove(text, header); rows > 1 { // one may be a row of labels
+		return header, fault.Refused("line %d is the header, but %d lines above it look like rows, as after sorting or joining files; put the header first", f.lineAt(header.offset), rows)
+	}
 	return header, nil
+}
+
+// rowsAbove counts the lines before a header that have a value for each of its names.
+func rowsAbove(text []byte, header candidate) (rows int) {
+	for line := range bytes.Lines(text[:header.offset]) {
+		if len(header.names) > 1 && len(line) > 1 && len(split(line, 0, header.delimiter).names) == len(header.names) {
+			rows++
+		}
+	}
+	return rows
 }
 
 // split reads the record at offset. One that is malformed has no names.
