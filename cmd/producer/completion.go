@@ -20,6 +20,9 @@ func (a *app) completeTables(commands []*cobra.Command) []*cobra.Command {
 }
 
 func (a *app) tableNames(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	if strings.Contains(command.Use, " DIR") && len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
 	takesMore := strings.Contains(command.Use, "TABLE...") || len(args) == 0
 	p, err := pipeline.Open(a.config, pipeline.Options{})
 	if err != nil {

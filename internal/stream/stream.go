@@ -1,4 +1,4 @@
-// Package stream builds streams out of streams. It does not know what is in them.
+// Package stream builds streams out of streams. It does not look inside a row.
 package stream
 
 import (
