@@ -23,7 +23,7 @@ linters:
         schemas:
           files: ["${base-path}/schemas/**", "!$test"]
           deny:
-            - &comparer {pkg: github.com/fulldelta/fulldelta/comparer, desc: only publish and pipeline build on comparer}
+            - &comparer {pkg: github.com/fulldelta/fulldelta/comparer, desc: only pipeline compares}
             - &state {pkg: github.com/fulldelta/fulldelta/state, desc: only pipeline knows the state}
             - &publish {pkg: github.com/fulldelta/fulldelta/publish, desc: only pipeline knows the sinks}
             - &pipeline {pkg: github.com/fulldelta/fulldelta/pipeline, desc: only commands build on pipeline}
@@ -35,7 +35,7 @@ linters:
           deny: [*comparer, *publish, *pipeline]
         publish:
           files: ["${base-path}/publish/**", "!$test"]
-          deny: [*state, *pipeline]
+          deny: [*comparer, *state, *pipeline]
         producer:
           files: ["${base-path}/cmd/producer/**", "!$test"]
           deny: [*comparer, *state, *publish]

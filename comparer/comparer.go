@@ -8,8 +8,6 @@ package comparer
 
 import (
 	"context"
-	"encoding/binary"
-	"math/bits"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -24,18 +22,4 @@ func (p *poller) poll(ctx context.Context, row *schemas.Row) error {
 	}
 	p.credit = 256 << 10
 	return ctx.Err()
-}
-
-// sharedPrefix returns how many leading bytes a and b have in common.
-func sharedPrefix(a, b []byte) int {
-	n, limit := 0, min(len(a), len(b))
-	for ; n+8 <= limit; n += 8 {
-		if x := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); x != 0 {
-			return n + bits.TrailingZeros64(x)/8
-		}
-	}
-	for n < limit && a[n] == b[n] {
-		n++
-	}
-	return n
 }

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/block"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -60,7 +61,7 @@ func (c *chunk) sortFrom(entries []entry, depth int) {
 	shared := row.Key[depth:]
 	for i := 0; i < len(entries) && len(shared) > 0; i++ {
 		c.visit(entries, i, &row)
-		shared = shared[:sharedPrefix(shared, row.Key[depth:])]
+		shared = shared[:block.SharedPrefix(shared, row.Key[depth:])]
 	}
 	depth += len(shared)
 	for i := range entries {

@@ -162,7 +162,7 @@ func (l *loader) folded(s *tableSink) *sink.Delivery {
 	}
 	return &sink.Delivery{Mode: sink.Mode{Snapshot: true}, After: s.at, Runs: []sink.Run{{Run: last,
 		Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
-			rows, err := l.from.Fold(ctx, l.spans, l.skipForeign, l.sorting())
+			rows, err := l.from.Fold(ctx, l.spans, l.skipForeign, l.lastOfEachKey)
 			return asInserts(checked(rows, &last, func(count int64) error {
 				return fault.Damaged(`topic %s does not add up to the table of run %d (%d rows against %d, or other values); "producer replay %s --snapshot" sends every row again`,
 					l.Topic, last.Number, count, last.Rows, l.Name)

@@ -135,7 +135,7 @@ func (r *recovery) makeRoom(ctx context.Context) error {
 
 // lastRows folds the topic up to its last END.
 func (r *recovery) lastRows(ctx context.Context) (rowStream, error) {
-	rows, err := r.from.Fold(ctx, closed(r.spans), r.skipForeign, r.sorting())
+	rows, err := r.from.Fold(ctx, closed(r.spans), r.skipForeign, r.lastOfEachKey)
 	return checked(rows, r.last, func(count int64) error {
 		return fault.Damaged(`topic %s does not hold the table as of run %d (it folds to %d rows, and the run had %d with another checksum), as happens after a baseline, "compare_to", "start: now" or retention. `+
 			`Restore the state, or move any that is left away and go on without the changes since that run: "producer run --baseline %s"`,
@@ -159,7 +159,7 @@ func (r *recovery) storeLast(ctx context.Context) error {
 
 // storeOpen makes a run of the records after an open BEGIN, which consumers already hold.
 func (r *recovery) storeOpen(ctx context.Context, open *publish.Span) error {
-	rows, err := r.from.Fold(ctx, r.spans, r.skipForeign, r.sorting())
+	rows, err := r.from.Fold(ctx, r.spans, r.skipForeign, r.lastOfEachKey)
 	if err != nil {
 		return err
 	}

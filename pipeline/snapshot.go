@@ -124,3 +124,12 @@ func (t *table) lastSnapshot(ctx context.Context, draft *state.Draft, schema *sc
 	}
 	return draft.Base(ctx)
 }
+
+// lastOfEachKey is the sort that folds a topic.
+func (t *table) lastOfEachKey(ctx context.Context, rows rowStream) (rowStream, error) {
+	sorted, err := comparer.Sort(ctx, []rowStream{rows}, t.sorting())
+	if err != nil {
+		return nil, err
+	}
+	return comparer.Last(sorted), nil
+}

@@ -90,7 +90,7 @@ func closed(spans []publish.Span) []publish.Span {
 
 // compareTopic describes how the folded topic differs from a snapshot, if it does.
 func (t *table) compareTopic(ctx context.Context, topic *publish.Topic, spans []publish.Span, m *state.Manifest, skipForeign bool) (string, error) {
-	folded, err := topic.Fold(ctx, spans, skipForeign, t.sorting())
+	folded, err := topic.Fold(ctx, spans, skipForeign, t.lastOfEachKey)
 	if err != nil {
 		return "", err
 	}

@@ -6,24 +6,26 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/publish/internal/ledger"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
+type rowStream = schemas.Stream[schemas.Row]
+
 // Fold returns the rows that a consumer holds after reading the spans, which
 // start with the first: in key order, and in the schema of the newest run.
-// Replayed records count, since compaction may have left no others.
-func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comparer.Options) (schemas.Stream[schemas.Row], error) {
+// Replayed records count, since compaction may have left no others. last
+// sorts rows, and keeps the last one of each key unless its value is empty.
+func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, last func(context.Context, rowStream) (rowStream, error)) (rowStream, error) {
 	versions := versionsOf(spans)
 	if spans = slices.Clone(spans); len(spans) > 0 {
 		// A consumer also reads whatever something else has written since the last END.
-		last := &spans[len(spans)-1]
-		last.Ends = slices.Clone(last.Ends)
-		for p := range last.Ends {
-			last.Ends[p] = max(last.Ends[p], last.until[p])
+		newest := &spans[len(spans)-1]
+		newest.Ends = slices.Clone(newest.Ends)
+		for p := range newest.Ends {
+			newest.Ends[p] = max(newest.Ends[p], newest.until[p])
 		}
 	}
 	// Rows are converted only once they have won, so each carries its version through the sort.
@@ -40,7 +42,7 @@ func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comp
 		tagged = append(binary.AppendUvarint(tagged[:0], uint64(i)), c.After...)
 		return schemas.Row{Key: c.Key, Value: tagged}, nil
 	})
-	sorted, err := comparer.Sort(ctx, []schemas.Stream[schemas.Row]{rows}, o)
+	sorted, err := last(ctx, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, o comp
 	for i := 1; i < len(versions); i++ {
 		steps = append(steps, versions[i-1].Table.Converter(versions[i].Table))
 	}
-	return stream.Map(comparer.Last(sorted), func(r schemas.Row) (_ schemas.Row, err error) {
+	return stream.Map(sorted, func(r schemas.Row) (_ schemas.Row, err error) {
 		version, n := binary.Uvarint(r.Value)
 		r.Value = r.Value[n:]
 		for _, step := range steps[version:] {

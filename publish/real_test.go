@@ -1,6 +1,7 @@
 package publish_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -181,7 +182,10 @@ func (r *rig) fold(runs int) map[string]string {
 	ctx, topic, codec := r.t.Context(), r.open(), schemas.NewCodec(r.table)
 	spans, err := topic.Spans(ctx)
 	must(r.t, err)
-	rows, err := topic.Fold(ctx, spans[:runs], false, comparer.Options{TempDir: r.t.TempDir()})
+	rows, err := topic.Fold(ctx, spans[:runs], false, func(ctx context.Context, rows schemas.Stream[schemas.Row]) (schemas.Stream[schemas.Row], error) {
+		sorted, err := comparer.Sort(ctx, []schemas.Stream[schemas.Row]{rows}, comparer.Options{TempDir: r.t.TempDir()})
+		return comparer.Last(sorted), err
+	})
 	must(r.t, err)
 	folded := map[string]string{}
 	must(r.t, schemas.Each(ctx, rows, func(row schemas.Row) error {

@@ -76,7 +76,7 @@ func (t Type) parseDecimal(v *Value, text []byte) error {
 		if d.negative {
 			n.Neg(n)
 		}
-		v.SetBigUnscaled(n)
+		v.setBigUnscaled(n)
 		return nil
 	}
 	var n int64
@@ -135,7 +135,7 @@ func fitsDigits(v *Value, precision int) bool {
 		}
 		return uint64(max(n, -n)) < limit
 	}
-	n := v.Unscaled()
+	n := v.unscaled()
 	return len(n.Abs(n).String()) <= precision
 }
 
@@ -158,7 +158,7 @@ func appendDecimal(dst []byte, v *Value, scale int) []byte {
 	if len(v.Bytes) > 0 && len(v.Bytes) <= 8 {
 		text = strconv.AppendInt(space[:0], smallUnscaled(v.Bytes), 10)
 	} else {
-		text = v.Unscaled().Append(space[:0], 10)
+		text = v.unscaled().Append(space[:0], 10)
 	}
 	digits, negative := bytes.CutPrefix(text, []byte("-"))
 	return decimal{negative, digits, -scale}.appendPlain(dst)

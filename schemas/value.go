@@ -55,8 +55,8 @@ func (v *Value) SetUnscaled(n int64) {
 	v.Null, v.Bytes = false, v.buf[8-size:]
 }
 
-// SetBigUnscaled is SetUnscaled for a number of any size.
-func (v *Value) SetBigUnscaled(n *big.Int) {
+// setBigUnscaled is SetUnscaled for a number of any size.
+func (v *Value) setBigUnscaled(n *big.Int) {
 	if n.IsInt64() {
 		v.SetUnscaled(n.Int64())
 		return
@@ -72,8 +72,8 @@ func (v *Value) SetBigUnscaled(n *big.Int) {
 	v.Null, v.Bytes = false, v.buf
 }
 
-// Unscaled returns the digits of a Decimal without the point.
-func (v *Value) Unscaled() *big.Int {
+// unscaled returns the digits of a Decimal without the point.
+func (v *Value) unscaled() *big.Int {
 	n := new(big.Int).SetBytes(v.Bytes)
 	if len(v.Bytes) > 0 && v.Bytes[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v.Bytes))))

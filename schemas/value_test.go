@@ -75,9 +75,9 @@ func TestEncodeHoldsDecimalsToTheirPrecision(t *testing.T) {
 			for _, sign := range []string{"", "-"} {
 				cells := make([]Value, 1)
 				n, _ := new(big.Int).SetString(sign+digits, 10)
-				cells[0].SetBigUnscaled(n)
-				if _, err := codec.Encode(cells); (err == nil) != fits || cells[0].Unscaled().Cmp(n) != 0 {
-					t.Errorf("%s as %s: got %s, %v", n, typ, cells[0].Unscaled(), err)
+				cells[0].setBigUnscaled(n)
+				if _, err := codec.Encode(cells); (err == nil) != fits || cells[0].unscaled().Cmp(n) != 0 {
+					t.Errorf("%s as %s: got %s, %v", n, typ, cells[0].unscaled(), err)
 				}
 			}
 		}

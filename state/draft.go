@@ -84,9 +84,6 @@ func (d *Draft) Base(ctx context.Context) (schemas.Stream[schemas.Row], error) {
 	return d.history.readSnapshot(ctx, d.base, d.overtaken).Rows(), nil
 }
 
-// BaseRows returns how many rows Base yields.
-func (d *Draft) BaseRows() int64 { return d.baseRows }
-
 // Add appends a copy of c to the change log. Keys must ascend, and c.Before must
 // be the base's row for that key: any other is an error now, or damage when it is read.
 func (d *Draft) Add(ctx context.Context, c schemas.Change) error {

@@ -177,8 +177,8 @@ func (s step) fill(ctx context.Context, d *Draft) error {
 	if err != nil {
 		return err
 	}
-	if int64(len(base)) != d.BaseRows() {
-		return fmt.Errorf("the base has %d rows, but BaseRows is %d", len(base), d.BaseRows())
+	if int64(len(base)) != d.baseRows {
+		return fmt.Errorf("the base has %d rows, but should have %d", len(base), d.baseRows)
 	}
 	for _, c := range diff(base, s.rows) {
 		if err := d.Add(ctx, c.bytes()); err != nil {

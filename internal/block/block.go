@@ -31,6 +31,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math/bits"
 	"sync"
 )
 
@@ -103,4 +104,18 @@ func (b *buffers) release() {
 	if b != nil && cap(b.raw)+cap(b.stored) <= Footprint {
 		pool.Put(b)
 	}
+}
+
+// SharedPrefix returns how many leading bytes a and b have in common.
+func SharedPrefix(a, b []byte) int {
+	n, limit := 0, min(len(a), len(b))
+	for ; n+8 <= limit; n += 8 {
+		if x := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); x != 0 {
+			return n + bits.TrailingZeros64(x)/8
+		}
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
 }

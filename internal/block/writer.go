@@ -61,14 +61,7 @@ func (w *Writer) Add(c *schemas.Change) error {
 			return w.err
 		}
 	}
-	shared := 0
-	limit := min(len(w.key), len(c.Key))
-	for shared+8 <= limit && [8]byte(w.key[shared:]) == [8]byte(c.Key[shared:]) {
-		shared += 8
-	}
-	for shared < limit && w.key[shared] == c.Key[shared] {
-		shared++
-	}
+	shared := SharedPrefix(w.key, c.Key)
 	rest := c.Key[shared:]
 	w.key = append(w.key[:shared], rest...)
 
