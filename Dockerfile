@@ -1,9 +1,11 @@
-FROM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/producer ./cmd/producer \
+ARG TARGETOS TARGETARCH VERSION
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /out/producer \
+      -ldflags="-s -w -X $(go list -m)/pipeline.version=$VERSION" ./cmd/producer \
  && mkdir /out/state
 
 FROM gcr.io/distroless/static-debian12:nonroot

@@ -1,21 +1,34 @@
 PKGS      ?= ./...
 TESTFLAGS ?=
+VERSION   ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fulldelta
 LINT_VERSION  := v2.15.0
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF       := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
+AIRFLOW_VERSION := 3.3.2
+AIRFLOW       := $(TOOLS)/airflow-$(AIRFLOW_VERSION)/bin/airflow
 COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose/bin/docker-compose)
 
 # Where the test servers put Java and Maven if the machine has none.
 WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 
-.PHONY: help build test interop soak workers bench services lint compose-check bin/withservers
+.PHONY: help build dist image test interop soak workers airflow dist-check bench services \
+	lint api-check api-record kubernetes-check compose-check bin/withservers
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/producer
 	CGO_ENABLED=0 go build -trimpath -o bin/producer ./cmd/producer
+
+dist: ## Build the release archives in dist/ (VERSION=v1.0.0 PLATFORMS=linux/amd64)
+	scripts/dist '$(VERSION)' $(PLATFORMS)
+
+image: ## Build the container image fulldelta:VERSION; needs a Docker engine
+	docker build --build-arg VERSION='$(VERSION)' --tag 'fulldelta:$(VERSION)' .
 
 test: bin/withservers ## Run the tests on real PostgreSQL, Kafka and S3 (PKGS=./state TESTFLAGS='-run X -v')
 	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
@@ -29,6 +42,12 @@ soak: bin/withservers ## Kill and pause the producer and restart three brokers, 
 workers: bin/withservers ## Kill and overlap four workers that share 200 tables and a bucket
 	FULLDELTA_SOAK=1 bin/withservers go test -count=1 -v -timeout 35m -run TestFullWorkers ./internal/soak
 
+airflow: bin/withservers $(AIRFLOW) ## Run the example DAG on a real Airflow, and kill a task
+	FULLDELTA_AIRFLOW=$(AIRFLOW) bin/withservers go test -count=1 -v -timeout 20m -run TestAirflow ./internal/deploy
+
+dist-check: dist bin/withservers ## Try the archives, and go install and embedding of the last commit, outside the checkout
+	FULLDELTA_DIST='$(VERSION)' bin/withservers go test -count=1 -v -timeout 20m -run TestDist ./internal/deploy
+
 bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg)
 	@go build -o bin/bench ./internal/bench
 	@$(WITH_JAVA) bin/withservers -optimize bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
@@ -38,6 +57,16 @@ services: bin/withservers ## Start PostgreSQL, Kafka and S3, print their variabl
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run $(PKGS)
+	cd internal/kubecheck && $(GOLANGCI_LINT) run
+
+api-check: $(APIDIFF) ## Compare the exported Go API with its record
+	scripts/api $(APIDIFF) check
+
+api-record: $(APIDIFF) ## Add new exported names to that record
+	scripts/api $(APIDIFF) record
+
+kubernetes-check: ## Check examples/kubernetes against Kubernetes' API types; needs no cluster
+	cd internal/kubecheck && go test -count=1 .
 
 compose-check: $(COMPOSE) ## Validate docker-compose.yml; needs no Docker engine
 	$(COMPOSE) config --quiet
@@ -49,6 +78,14 @@ bin/withservers:
 $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	@echo "golangci-lint is missing: building $(LINT_VERSION) in $(@D)"
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+$(AIRFLOW):
+	@echo "Airflow is missing: installing $(AIRFLOW_VERSION) in $(dir $(@D))"
+	python3 -m venv $(dir $(@D))
+	$(@D)/pip install --quiet --no-compile apache-airflow==$(AIRFLOW_VERSION)
 
 $(TOOLS)/docker-compose/bin/docker-compose:
 	@command -v micromamba >/dev/null || { echo "docker-compose is missing: install it, or install micromamba and it will be fetched"; exit 1; }
