@@ -122,9 +122,12 @@ func (f *feed) checkDelivery(tables int) {
 	}
 }
 
-// files returns the sizes of the state's files whose names have the suffix.
+// files returns the sizes of the state's files whose names have the suffix, unless they are in a bucket.
 func (f *feed) files(suffix string) map[string]int64 {
 	sizes := map[string]int64{}
+	if strings.Contains(f.settings, "s3://") {
+		return sizes
+	}
 	f.ok(filepath.Walk(filepath.Join(f.dir, ".producer"), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() && strings.HasSuffix(path, suffix) {
 			sizes[path] = info.Size()

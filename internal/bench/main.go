@@ -26,6 +26,7 @@ var sections = []section{
 	{"csv", csvFiles},
 	{"mirror", mirror},
 	{"hana", hana},
+	{"s3", bucket},
 	{"memory", memory},
 	{"long", long},
 	{"shapes", shapes},
