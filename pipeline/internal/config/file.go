@@ -81,6 +81,7 @@ var causes = []struct {
 	line *regexp.Regexp
 	text string
 }{
+	{regexp.MustCompile("^```"), "this line is a Markdown fence, copied along with the settings; remove it"},
 	{regexp.MustCompile(`^ *\t\s*([^\s#]|$)`), "this line is indented with a tab; YAML takes only spaces"},
 	{regexp.MustCompile(`^[^#"']*` + invisible.String()), invisibleText},
 	{regexp.MustCompile(`^([^#"']*[\s\[{,])?[“”„‘’]`), curlyText},

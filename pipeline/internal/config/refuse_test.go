@@ -162,6 +162,7 @@ func TestOneMistakeOneMessage(t *testing.T) {
 func TestSyntaxErrorNamesCause(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, c := range [][2]string{
+		{"```yaml\n" + top("```"), ":1: likely cause: this line is a Markdown fence"},
 		{table("key: a\n\tignore: b"), ":7: likely cause: this line is indented with a tab"},
 		{table("key: a\n\t\n    ignore: b"), ":7: likely cause: this line is indented with a tab"},
 		{top("state:\u00a0x\nparallel: 1"), ":4: likely cause: this line holds a non-breaking"},
