@@ -208,3 +208,23 @@ func TestAReplayKeepsClearOfWhatARunMayPrune(t *testing.T) {
 	_, err = s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", From: 2})
 	must(t, err)
 }
+
+func TestARivalThatTookTheNextDatedFileIsNoConfigError(t *testing.T) {
+	b, s := testenv.S3(t), csvSite(t)
+	s.table = `source: {file: "t_{date}.csv"}, key: [id]`
+	s.write("t_2026-03-01.csv", "id,v\n1,a\n")
+	s.write("t_2026-03-02.csv", "id,v\n1,b\n")
+	s.keepIn(b)
+	rival := s.open()
+	s.keepIn(b.Through(t, func(r *http.Request) testenv.Mishap {
+		if strings.HasSuffix(r.URL.Path, "/head/0000000001") {
+			if _, err := rival.Run(t.Context(), pipeline.RunOptions{}); err != nil {
+				t.Error(err)
+			}
+		}
+		return nil
+	}))
+	_, err := s.try(pipeline.RunOptions{})
+	fails(t, err, pipeline.ExitBusy, "has stored run 2 meanwhile")
+	equal(t, brief(s.events(s.topic())), []string{"c 1", "u 1"})
+}

@@ -103,6 +103,12 @@ tables:
 		try(good, true, command)
 	}
 	try(strings.Replace(good, registrySettings, `"`+registryURL+`"`, 1), true, "run")
+	bucket := testenv.S3(t)
+	inBucket := strings.Replace(good, "state: state\n", "state: "+bucket.URL()+"\n"+bucket.Settings(), 1)
+	try(inBucket, true, "recover a")
+	for _, wrong := range [][2]string{{bucket.SecretKey, bucket.SecretKey + "x"}, {"s3://", "s3://key:" + bucket.SecretKey + "@"}, {bucket.Endpoint, "http://key:" + bucket.SecretKey + "@127.0.0.1"}} {
+		try(strings.Replace(inBucket, wrong[0], wrong[1], 1), false, "run a")
+	}
 	for _, wrong := range [][2]string{
 		{postgresSecret, postgresSecret + "x"}, {postgresSecret, "a@b/" + postgresSecret}, {postgresSecret, postgresSecret + "%zz"},
 		{hanaSecret + "@", hanaSecret + "x@"}, {hanaSecret + "@", "a#" + hanaSecret + "@"},
@@ -135,7 +141,7 @@ tables:
 		})
 	}
 	for place, text := range places {
-		for _, secret := range []string{postgresSecret, hanaSecret, kafkaSecret, registrySecret, login, keyLine} {
+		for _, secret := range []string{postgresSecret, hanaSecret, kafkaSecret, registrySecret, login, keyLine, bucket.SecretKey} {
 			if strings.Contains(text, secret) {
 				t.Errorf("%s holds the secret %q:\n%.1000s", place, secret, text)
 			}
