@@ -24,7 +24,7 @@ import (
 
 const needsCondition = `keep "state" in a store that honours If-None-Match, or in a folder`
 
-// BucketOptions say how to reach a bucket. What is left empty is found as AWS's own tools find it.
+// BucketOptions say how to reach a bucket. What is left empty comes from AWS's usual variables, files and roles.
 type BucketOptions struct {
 	URL                  string // s3://bucket/prefix
 	Endpoint, Region     string
@@ -55,7 +55,7 @@ func (o BucketOptions) client() (*minio.Client, error) {
 	}
 	keys := credentials.NewStaticV4(o.AccessKey, o.SecretKey, "")
 	if o.AccessKey == "" {
-		keys = credentials.NewChainCredentials([]credentials.Provider{new(credentials.EnvAWS), new(credentials.FileAWSCredentials), new(credentials.IAM)})
+		keys = newChain(usualProviders()...)
 	}
 	// Retries are ours, because a put has to know that it was repeated.
 	client, err := minio.New(u.Host, &minio.Options{Creds: keys, Secure: u.Scheme == "https", Transport: transport, MaxRetries: 1,
@@ -63,6 +63,7 @@ func (o BucketOptions) client() (*minio.Client, error) {
 	if err != nil {
 		return nil, fault.Config(`"endpoint" under "s3": %w`, err)
 	}
+	client.SetS3EnableDualstack(false) // or it would ask another host than the one named
 	return client, nil
 }
 
@@ -99,6 +100,8 @@ func (b *bucket) explain(ctx context.Context, verb, name string, err error) erro
 	reply, answered := errors.AsType[minio.ErrorResponse](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch status := reply.StatusCode; {
+	case errors.Is(err, errNoCredentials):
+		return fault.Transient(`%s: %w; set the keys under "s3" or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the job a role`, doing, err)
 	case untrusted:
 		return fault.Config("%s: %w; name the CA's file in the variable SSL_CERT_FILE", doing, err)
 	case errors.Is(err, http.ErrSchemeMismatch):

@@ -38,7 +38,7 @@ type Config struct {
 // InBucket reports whether State is an s3:// URL.
 func (c *Config) InBucket() bool { return bucketURL.MatchString(c.State) }
 
-// S3 says how to reach the state's bucket. What is empty is found as AWS's own tools find it.
+// S3 says how to reach the state's bucket. What is empty comes from AWS's usual variables, files and roles.
 type S3 struct {
 	Endpoint  string        `yaml:"endpoint" is:"secret"`
 	Region    string        `yaml:"region"`
