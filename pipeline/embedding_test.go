@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 	"testing"
 	"time"
 
@@ -76,7 +77,11 @@ func TestAProgramsValuesArriveExactlyOrNotAtAll(t *testing.T) {
 }
 
 func TestAProgramThatFailsDeletesNothing(t *testing.T) {
-	read := func(add adder) error { return errors.Join(add(2, "b"), add(1, "a")) }
+	read := func(add adder) error {
+		runtime.LockOSThread() // as some clients must
+		defer runtime.UnlockOSThread()
+		return errors.Join(add(2, "b"), add(1, "a"))
+	}
 	s := programSite(t, "string", func(_ context.Context, add adder) error { return read(add) })
 	s.table += ", rename: {v: w}"
 	equal(t, s.run("c 1", "c 2")[0].After, testenv.Row{"id": int64(1), "w": "a"})
@@ -88,6 +93,12 @@ func TestAProgramThatFailsDeletesNothing(t *testing.T) {
 		return nil
 	}
 	s.refuses(pipeline.ExitRefused, "1 values for its 2 columns")
+
+	read = func(add adder) error {
+		defer runtime.Goexit()
+		return add(1, "a")
+	}
+	s.refuses(pipeline.ExitFailed, "did not return")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	read = func(add adder) error {
@@ -102,6 +113,27 @@ func TestAProgramThatFailsDeletesNothing(t *testing.T) {
 	s.sources = nil
 	s.refuses(pipeline.ExitConfig, `no source "own"`)
 	equal(t, s.folded(s.topic()), "1,<nil> 2,<nil>")
+}
+
+func TestAProgramInPlaceOfATableIsAnEdit(t *testing.T) {
+	s := postgresSite(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+	s.run("c 1", "c 2")
+	s.table, s.sources = "source: {program: t}", map[string]pipeline.Source{"t": {Columns: []pipeline.Column{{Name: "id", Type: "int"}}, Key: []string{"id"},
+		Read: func(_ context.Context, add adder) error { return add(1) }}}
+	s.refuses(pipeline.ExitRefused, "has been edited")
+}
+
+func TestAProgramMayGiveMoreRowsThanFitInMemory(t *testing.T) {
+	s := programSite(t, "string", func(_ context.Context, add adder) (err error) {
+		for id := 100_000; id > 0 && err == nil; id-- {
+			err = add(id, fmt.Sprintf("%0100d", id))
+		}
+		return err
+	})
+	s.top, s.brokers = "memory: 8MiB", nil
+	r, err := s.try(pipeline.RunOptions{})
+	must(t, err)
+	equal(t, r.Inserts, 100_000)
 }
 
 func TestDecoderAgreesWithTail(t *testing.T) {

@@ -110,6 +110,9 @@ func (t *table) lastSchema() *schemas.Table {
 // Indenting or wrapping the SQL in another way is no edit.
 func (t *table) definition() string {
 	s := t.Source
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table+s.Program, strings.Fields(s.Where), strings.Fields(s.Query)))
+	if s.Program != "" {
+		s.Query = "program:" + s.Program // which is no SQL
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table, strings.Fields(s.Where), strings.Fields(s.Query)))
 	return fmt.Sprintf("%x", sum[:16])
 }

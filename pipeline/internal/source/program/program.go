@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
-	"iter"
+	"sync"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/cell"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -42,8 +42,8 @@ func (s *Source) Open(ctx context.Context, plan source.Planner) (*source.Scan, e
 		}
 		r.columns = append(r.columns, column{from: field.From, to: i, parser: parser})
 	}
-	r.next, r.stop = iter.Pull(func(yield func(schemas.Row) bool) { r.read(ctx, yield) })
-	return &source.Scan{Streams: []schemas.Stream[schemas.Row]{r}, Origin: schemas.Origin{Connector: "program", Table: s.Name}, Close: r.stop}, nil
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	return &source.Scan{Streams: []schemas.Stream[schemas.Row]{r}, Origin: schemas.Origin{Connector: "program", Table: s.Name}, Close: func() { r.Close() }}, nil
 }
 
 type column struct {
@@ -56,29 +56,34 @@ type rows struct {
 	*Source
 	columns []column
 	builder *source.Builder
-	next    func() (schemas.Row, bool)
-	stop    func()
-	err     error
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	reading sync.WaitGroup
+	in      *stream.Receiver // nil until Read is called
+	err     error            // read's, until it has ended
 }
 
-var errStopped = errors.New("the run has stopped reading")
-
-// read keeps the first error, so that a Read which passes over it cannot shorten the table.
-func (r *rows) read(ctx context.Context, yield func(schemas.Row) bool) {
-	err := r.Read(ctx, func(values ...any) error {
-		if r.err = cmp.Or(r.err, ctx.Err()); r.err != nil {
-			return r.err
+// read has a goroutine of its own, which Read may lock to a thread. It keeps the
+// first error, so that a Read which passes over it cannot shorten the table.
+func (r *rows) read(out *stream.Sender) {
+	defer out.Close()
+	r.err = fmt.Errorf("source %q did not return", r.Name) // stands if it panics
+	var first error
+	err := r.Read(r.ctx, func(values ...any) error {
+		if first = cmp.Or(first, r.ctx.Err()); first != nil {
+			return first
 		}
 		var row schemas.Row
-		if row, r.err = r.row(values); r.err == nil && !yield(row) {
-			r.err = errStopped
+		if row, first = r.row(values); first == nil && !out.Send(r.ctx, &schemas.Change{Key: row.Key, After: row.Value}) {
+			first = r.ctx.Err()
 		}
-		return r.err
+		return first
 	})
 	if err != nil {
 		err = fmt.Errorf("source %q: %w", r.Name, err)
 	}
-	r.err = cmp.Or(r.err, err, ctx.Err())
+	r.err = cmp.Or(first, err, r.ctx.Err())
 }
 
 func (r *rows) row(values []any) (schemas.Row, error) {
@@ -100,12 +105,23 @@ func (r *rows) row(values []any) (schemas.Row, error) {
 	return r.builder.Row()
 }
 
-func (r *rows) Next(context.Context) (schemas.Row, bool, error) {
-	row, ok := r.next()
-	return row, ok, r.err
+func (r *rows) Next(ctx context.Context) (schemas.Row, bool, error) {
+	if r.in == nil {
+		var out *stream.Sender
+		out, r.in = stream.NewPipe(nil)
+		r.reading.Go(func() { r.read(out) })
+	}
+	c, err := r.in.Receive(ctx)
+	if err != nil {
+		return schemas.Row{}, false, err
+	} else if c == nil {
+		return schemas.Row{}, false, r.err
+	}
+	return schemas.Row{Key: c.Key, Value: c.After}, true, nil
 }
 
 func (r *rows) Close() error {
-	r.stop()
+	r.cancel()
+	r.reading.Wait()
 	return nil
 }
