@@ -44,6 +44,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          # serviceAccountName: fulldelta    for a role in place of keys
           automountServiceAccountToken: false
           securityContext:
             runAsNonRoot: true
