@@ -25,8 +25,9 @@ const (
 type S3 struct {
 	URL string // http://ACCESS_KEY:SECRET_KEY@host:port/BUCKET
 
-	dir    string
-	server *process
+	dir     string
+	sockets []string // which SeaweedFS makes outside dir, and may leave
+	server  *process
 }
 
 // StartS3 returns once the bucket takes objects. ctx bounds only the start.
@@ -64,6 +65,7 @@ func (s *S3) start(ctx context.Context, weed string) error {
 		"-filer.localSocket=filer.sock", "-s3", "-s3.config=access.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0"}
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+		s.sockets = append(s.sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[2*i+1]))
 	}
 	server := exec.Command(weed, args...)
 	server.Dir, server.SysProcAttr = s.dir, detached(syscall.SIGTERM)
@@ -88,5 +90,8 @@ func (s *S3) start(ctx context.Context, weed string) error {
 // Stop ends the server and removes its files.
 func (s *S3) Stop() error {
 	s.server.stop(syscall.SIGTERM)
+	for _, socket := range s.sockets {
+		os.Remove(socket)
+	}
 	return os.RemoveAll(s.dir)
 }
