@@ -67,8 +67,8 @@ func mustHold(t *testing.T, p plan) *history {
 // records are its delivery's. So each kill that lands part way leaves duplicates.
 func TestCheckerCatchesAWriterWithoutIdempotence(t *testing.T) {
 	testenv.RequireServers(t)
-	const stamp = "binary.BigEndian.PutUint64(header[43:], uint64(p.ID))"
-	binary := buildPatched(t, "../../publish/internal/broker/produce.go", stamp, "p, sequence = Anonymous, -1\n"+stamp)
+	const stamp = "head[magic] = 2"
+	binary := buildPatched(t, "../../publish/internal/broker/batch.go", stamp, "p, sequence = Anonymous, -1\n"+stamp)
 	s := newSoak(t, plan{binary: binary, brokers: testenv.Kafka(t), kills: 10, partWay: 3, pauses: 1, limit: 5 * time.Minute})
 	found := check(s.run())
 	if t.Log(found); len(found[duplicate]) == 0 {
