@@ -2,10 +2,8 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/fulldelta/fulldelta/publish"
-	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // Decoder decodes the records that a program's own Kafka client has read from
@@ -33,14 +31,5 @@ func (d *Decoder) Decode(ctx context.Context, key, value []byte) (Event, error) 
 	if err != nil {
 		return Event{}, err
 	}
-	e, err := recordEvent(r)
-	if err != nil {
-		return Event{}, err
-	}
-	if e.Place = nil; e.Op == schemas.Read.String() {
-		e.ID = fmt.Sprint(e.Run, ":s:", e.seq)
-	} else if !e.Tombstone {
-		e.ID = fmt.Sprint(e.Run, ":", e.seq)
-	}
-	return e, nil
+	return recordEvent(r)
 }

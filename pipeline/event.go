@@ -21,8 +21,6 @@ type Event struct {
 	Tombstone bool      `json:"tombstone,omitempty"`
 	Replay    bool      `json:"replay,omitempty"`
 	*Place              // nil for an event that was not read from a topic
-
-	seq int64
 }
 
 // Place is where a record is in its topic.
@@ -91,11 +89,11 @@ func keyCells(t *schemas.Table, values []schemas.Value) (cells Cells) {
 
 // decodeChange returns the event that a consumer gets for a run's change.
 func decodeChange(codec *schemas.EventCodec, run *schemas.Run, seq int64, op schemas.Op, c schemas.Change) (Event, error) {
-	return decodeEvent(run.Table, codec, fmt.Sprint(run.Number, ":", seq), codec.Events(run).Append(nil, seq, op, &c))
+	return decodeEvent(run.Table, codec, codec.Events(run).Append(nil, seq, op, &c))
 }
 
 // decodeEvent decodes an event's Avro binary.
-func decodeEvent(t *schemas.Table, codec *schemas.EventCodec, id string, value []byte) (Event, error) {
+func decodeEvent(t *schemas.Table, codec *schemas.EventCodec, value []byte) (Event, error) {
 	e, err := codec.Decode(value)
 	if err != nil {
 		return Event{}, err
@@ -104,5 +102,9 @@ func decodeEvent(t *schemas.Table, codec *schemas.EventCodec, id string, value [
 	if image == nil {
 		image = e.Before
 	}
-	return Event{ID: id, Op: e.Op.String(), Run: e.Run, seq: e.Seq, Time: e.Time, Key: keyCells(t, image), Before: rowCells(t, e.Before), After: rowCells(t, e.After)}, nil
+	id := fmt.Sprint(e.Run, ":", e.Seq)
+	if e.Op == schemas.Read {
+		id = fmt.Sprint(e.Run, ":s:", e.Seq)
+	}
+	return Event{ID: id, Op: e.Op.String(), Run: e.Run, Time: e.Time, Key: keyCells(t, image), Before: rowCells(t, e.Before), After: rowCells(t, e.After)}, nil
 }

@@ -44,6 +44,7 @@ func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) err
 						if err != nil {
 							return fmt.Errorf("offset %d of partition %d: %w", r.Offset, r.Partition, err)
 						}
+						e.ID, e.Replay, e.Place = string(r.ID), r.Replay, &Place{r.Partition, r.Offset}
 						return each(e)
 					})
 				}
@@ -73,15 +74,14 @@ func pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func recordEvent(r *publish.Record) (e Event, err error) {
+// recordEvent decodes a record's key and value, and looks at nothing else of it.
+func recordEvent(r *publish.Record) (Event, error) {
 	if len(r.Value) > 0 {
-		e, err = decodeEvent(r.Table, r.Codec, string(r.ID), r.Value)
-	} else {
-		var key []schemas.Value
-		if key, err = r.Codec.ReadKey(r.Key); err == nil {
-			e = Event{ID: string(r.ID), Key: keyCells(r.Table, key), Tombstone: true}
-		}
+		return decodeEvent(r.Table, r.Codec, r.Value)
 	}
-	e.Replay, e.Place = r.Replay, &Place{r.Partition, r.Offset}
-	return e, err
+	key, err := r.Codec.ReadKey(r.Key)
+	if err != nil {
+		return Event{}, err
+	}
+	return Event{Key: keyCells(r.Table, key), Tombstone: true}, nil
 }
