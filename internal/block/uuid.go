@@ -36,8 +36,8 @@ func (f *uuidFinder) find(c *schemas.Change) bool {
 	if holds(c.Before) && holds(c.After) {
 		return true
 	}
-	f.at = max(bytes.Index(c.Image(), text), 0)
-	f.missed = !bytes.Contains(c.Image(), text)
+	at := bytes.Index(c.Image(), text)
+	f.at, f.missed = max(at, 0), at < 0
 	return holds(c.Before) && holds(c.After)
 }
 
