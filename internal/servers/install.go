@@ -119,13 +119,13 @@ func inCache(work func(cache string) error) error {
 	return work(cache)
 }
 
-func postgresBin(ctx context.Context) (bin string, err error) {
-	err = inCache(func(cache string) error {
-		initdb, err := initdbProgram.provide(ctx, cache)
-		bin = filepath.Dir(initdb)
+// path is provide for a caller that needs nothing else of the cache.
+func (p program) path(ctx context.Context) (path string, err error) {
+	err = inCache(func(cache string) (err error) {
+		path, err = p.provide(ctx, cache)
 		return err
 	})
-	return bin, err
+	return path, err
 }
 
 // kafkaRuntime returns the path of java and the folder of Kafka's jars.

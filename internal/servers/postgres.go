@@ -24,7 +24,7 @@ type Postgres struct {
 
 // StartPostgres returns once the server takes connections. ctx bounds only the start.
 func StartPostgres(ctx context.Context) (*Postgres, error) {
-	bin, err := postgresBin(ctx)
+	initdb, err := initdbProgram.path(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func StartPostgres(ctx context.Context) (*Postgres, error) {
 		return nil, err
 	}
 	p := &Postgres{dir: dir}
-	if err := p.start(ctx, bin); err != nil {
+	if err := p.start(ctx, filepath.Dir(initdb)); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting PostgreSQL: %w", err), p.Stop())
 	}
 	return p, nil

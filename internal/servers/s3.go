@@ -32,11 +32,7 @@ type S3 struct {
 
 // StartS3 returns once the bucket takes objects. ctx bounds only the start.
 func StartS3(ctx context.Context) (*S3, error) {
-	var weed string
-	err := inCache(func(cache string) (err error) {
-		weed, err = weedProgram.provide(ctx, cache)
-		return err
-	})
+	weed, err := weedProgram.path(ctx)
 	if err != nil {
 		return nil, err
 	}
