@@ -98,7 +98,7 @@ func onlyIfAbsent(t *testing.T, s store.Store) {
 }
 
 func oneWinner(t *testing.T, s store.Store) {
-	errs := make([]error, 4) // SeaweedFS keeps each loser waiting for five seconds
+	errs := make([]error, 8)
 	var group sync.WaitGroup
 	for i := range errs {
 		group.Go(func() { errs[i] = put(t.Context(), s, "a/b/f", strconv.Itoa(i)) })
