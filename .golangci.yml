@@ -40,9 +40,9 @@ linters:
           files: ["${base-path}/cmd/producer/**", "!$test"]
           deny: [*comparer, *state, *publish]
         testenv:
-          files: ["${base-path}/internal/testenv/**"]
+          files: ["${base-path}/internal/dev/testenv/**"]
           list-mode: lax
-          allow: [github.com/fulldelta/fulldelta/internal/testenv]
+          allow: [github.com/fulldelta/fulldelta/internal/dev/testenv]
           deny:
             - {pkg: github.com/fulldelta/fulldelta, desc: the checking consumer shares no code with the product}
             - {pkg: github.com/segmentio/kafka-go, desc: the checking consumer shares no Kafka client with the product}

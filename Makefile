@@ -34,22 +34,22 @@ test: bin/withservers ## Run the tests on real PostgreSQL, Kafka and S3 (PKGS=./
 	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
 
 interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short leaves out Debezium)
-	$(MAKE) test PKGS=./internal/interop TESTFLAGS=-v INTEROP=$(or $(INTEROP),long)
+	$(MAKE) test PKGS=./internal/dev/interop TESTFLAGS=-v INTEROP=$(or $(INTEROP),long)
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
-	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/soak
+	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/dev/soak
 
 workers: bin/withservers ## Kill and overlap four workers that share 200 tables and a bucket
-	FULLDELTA_SOAK=1 bin/withservers go test -count=1 -v -timeout 35m -run TestFullWorkers ./internal/soak
+	FULLDELTA_SOAK=1 bin/withservers go test -count=1 -v -timeout 35m -run TestFullWorkers ./internal/dev/soak
 
 airflow: bin/withservers $(AIRFLOW) ## Run the example DAG on a real Airflow, and kill a task
-	FULLDELTA_AIRFLOW=$(AIRFLOW) bin/withservers go test -count=1 -v -timeout 20m -run TestAirflow ./internal/deploy
+	FULLDELTA_AIRFLOW=$(AIRFLOW) bin/withservers go test -count=1 -v -timeout 20m -run TestAirflow ./internal/dev/deploy
 
 dist-check: dist bin/withservers ## Try the archives, and go install and embedding of the last commit, outside the checkout
-	FULLDELTA_DIST='$(VERSION)' bin/withservers go test -count=1 -v -timeout 20m -run TestDist ./internal/deploy
+	FULLDELTA_DIST='$(VERSION)' bin/withservers go test -count=1 -v -timeout 20m -run TestDist ./internal/dev/deploy
 
 bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg)
-	@go build -o bin/bench ./internal/bench
+	@go build -o bin/bench ./internal/dev/bench
 	@$(WITH_JAVA) bin/withservers -optimize bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)'
 
 services: bin/withservers ## Start PostgreSQL, Kafka and S3, print their variables and wait
@@ -57,7 +57,7 @@ services: bin/withservers ## Start PostgreSQL, Kafka and S3, print their variabl
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run $(PKGS)
-	cd internal/kubecheck && $(GOLANGCI_LINT) run
+	cd internal/dev/kubecheck && $(GOLANGCI_LINT) run
 
 api-check: $(APIDIFF) ## Compare the exported Go API with its record
 	scripts/api $(APIDIFF) check
@@ -66,14 +66,14 @@ api-record: $(APIDIFF) ## Add new exported names to that record
 	scripts/api $(APIDIFF) record
 
 kubernetes-check: ## Check examples/kubernetes against Kubernetes' API types; needs no cluster
-	cd internal/kubecheck && go test -count=1 .
+	cd internal/dev/kubecheck && go test -count=1 .
 
 compose-check: $(COMPOSE) ## Validate docker-compose.yml; needs no Docker engine
 	$(COMPOSE) config --quiet
 
 # Built, because `go run` would not pass on the signal that stops the servers.
 bin/withservers:
-	@go build -o $@ ./internal/servers/cmd/withservers
+	@go build -o $@ ./internal/dev/servers/cmd/withservers
 
 $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	@echo "golangci-lint is missing: building $(LINT_VERSION) in $(@D)"

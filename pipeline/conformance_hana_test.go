@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

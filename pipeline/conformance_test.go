@@ -16,8 +16,8 @@ import (
 	"github.com/SAP/go-hdb/driver"
 	_ "github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

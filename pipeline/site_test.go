@@ -16,7 +16,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
-	"github.com/fulldelta/fulldelta/internal/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 )
 
 // stored returns a history whose last run changed nothing, and so left no part as a trace.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 )
 
 func TestEveryStoreOperationMayFail(t *testing.T) {

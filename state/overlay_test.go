@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 )
 
 func TestSmallChangesCollectInAnOverlay(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 )
 
 // interrupted does something else just before the first Put into a folder.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 var exampleStep = regexp.MustCompile("(?s)```sh\n(.*?)```\n\n```csv\n(.*?)```")

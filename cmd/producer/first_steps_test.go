@@ -7,8 +7,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 // TestFirstSteps runs the transcripts that need a database, whose URL is in $ADDRESS.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 // hangLimit only keeps a test from hanging; every wait that it bounds would otherwise last an hour.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -21,8 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 const (

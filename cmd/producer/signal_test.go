@@ -21,7 +21,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fulldelta/fulldelta/internal/testenv"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 )
 
 const sleepingTable = `  slow: {source: {connection: db, query: "SELECT 1 AS id FROM pg_sleep(3600)"}, key: id}` + "\n"

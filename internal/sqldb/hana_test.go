@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/hanatest"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 )
 

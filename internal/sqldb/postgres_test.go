@@ -11,9 +11,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/internal/testenv"
 )
 
 func open(t *testing.T, url string, maxConns int) *sqldb.Postgres {

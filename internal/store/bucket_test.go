@@ -15,11 +15,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
-	"github.com/fulldelta/fulldelta/internal/testenv"
 )
 
 func optionsOf(b testenv.Bucket) store.BucketOptions {

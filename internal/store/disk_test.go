@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
-	"github.com/fulldelta/fulldelta/internal/store/storetest"
 )
 
 func nothing(io.Writer) error { return nil }

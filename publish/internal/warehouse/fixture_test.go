@@ -15,10 +15,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/internal/testenv"
 	"github.com/fulldelta/fulldelta/publish/internal/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/SAP/go-hdb/driver"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fulldelta/fulldelta/internal/hanatest"
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"

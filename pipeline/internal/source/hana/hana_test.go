@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/hanatest"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/internal/testenv"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/source/postgres"
 	"github.com/fulldelta/fulldelta/schemas"
