@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/program"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/program"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -9,8 +9,8 @@ package publish
 import (
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/internal/warehouse"
 	"github.com/fulldelta/fulldelta/publish/internal/files"
-	"github.com/fulldelta/fulldelta/publish/internal/warehouse"
 )
 
 // Files returns the sink that writes one table's runs into a folder.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

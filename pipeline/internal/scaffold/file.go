@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
 
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/csvfile"
+	"github.com/fulldelta/fulldelta/internal/source/csvfile"
 )
 
 // A key is looked for among the first columns only: alone, and with others.

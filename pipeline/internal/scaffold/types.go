@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/cell"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/cell"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

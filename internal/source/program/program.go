@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/cell"
 	"github.com/fulldelta/fulldelta/internal/stream"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/cell"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -14,7 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

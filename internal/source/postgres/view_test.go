@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/postgres"
+	"github.com/fulldelta/fulldelta/internal/source/postgres"
 )
 
 const (

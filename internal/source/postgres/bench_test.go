@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/postgres"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/postgres"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/publish/internal/warehouse"
+	"github.com/fulldelta/fulldelta/internal/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

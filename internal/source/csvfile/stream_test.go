@@ -18,7 +18,7 @@ import (
 	"testing/iotest"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/SAP/go-hdb/driver/unicode/cesu8"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/hana"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source"
-	"github.com/fulldelta/fulldelta/pipeline/internal/source/hana"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
