@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
@@ -154,12 +155,12 @@ func ping(ctx context.Context, c config.Connection) error {
 	if c.Unset != nil {
 		return c.Unset
 	}
-	db, err := openServer(c.URL)
+	server, err := db.Open(c.URL, 1)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	return db.Ping(ctx)
+	defer server.Close()
+	return server.Ping(ctx)
 }
 
 // pingKafka asks for the table's position. A lasting error about that topic is left to the table.

@@ -99,7 +99,7 @@ func (c *tableCheck) checkComparison(ctx context.Context, schema *schemas.Table)
 	if err != nil {
 		return err
 	}
-	from := db.source(config.Source{Schema: to.Schema, Table: to.Table, Where: to.Where}, 1)
+	from := db.Source(source.Relation{Schema: to.Schema, Table: to.Table, Where: to.Where, Parallel: 1})
 	scan, err := from.Open(ctx, func(found source.Found) (*source.Layout, error) { return c.comparisonLayout(found, schema) })
 	if err == nil {
 		scan.Close()

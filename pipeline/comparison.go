@@ -11,7 +11,6 @@ import (
 	"github.com/fulldelta/fulldelta/internal/nearest"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/stream"
-	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -39,7 +38,7 @@ func (t *table) comparisonRows(ctx context.Context, schema *schemas.Table) (rowS
 	if err != nil {
 		return nil, err
 	}
-	from := db.source(config.Source{Schema: c.Schema, Table: c.Table, Where: c.Where}, t.ReadParallel)
+	from := db.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: t.ReadParallel})
 	l, err := t.readSorted(ctx, from, db.retry, func(found source.Found) (*source.Layout, error) { return t.comparisonLayout(found, schema) })
 	explain := func(err error) error {
 		if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {

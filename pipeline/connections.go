@@ -2,15 +2,11 @@ package pipeline
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/internal/source"
-	"github.com/fulldelta/fulldelta/internal/source/hana"
-	"github.com/fulldelta/fulldelta/internal/source/postgres"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/publish"
@@ -19,38 +15,15 @@ import (
 
 // database is an entry of "connections", shared by all tables.
 type database struct {
-	source func(s config.Source, parallel int) source.Source
-	target func(sink.Target, sink.TargetOptions) sink.Sink
-	close  func()
-	retry  retry.Policy
-}
-
-func openDatabase(url string, maxConns int) (*database, error) {
-	if strings.HasPrefix(strings.TrimSpace(url), "hdb://") {
-		pool, err := sqldb.OpenHANA(url, maxConns)
-		return &database{
-			source: func(s config.Source, _ int) source.Source {
-				return &hana.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query}
-			},
-			target: func(t sink.Target, o sink.TargetOptions) sink.Sink { return publish.HANA(pool, t, o) },
-			close:  func() { pool.Close() },
-		}, err
-	}
-	pool, err := sqldb.OpenPostgres(url, maxConns)
-	return &database{
-		source: func(s config.Source, parallel int) source.Source {
-			return &postgres.Source{DB: pool, Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}
-		},
-		target: func(t sink.Target, o sink.TargetOptions) sink.Sink { return publish.Postgres(pool, t, o) },
-		close:  func() { pool.Close() },
-	}, err
+	db.Database
+	retry retry.Policy
 }
 
 func (p *Pipeline) database(name string) (*database, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if db := p.databases[name]; db != nil {
-		return db, nil
+	if known := p.databases[name]; known != nil {
+		return known, nil
 	}
 	c := p.config.Connections[name]
 	if c.Unset != nil {
@@ -60,12 +33,12 @@ func (p *Pipeline) database(name string) (*database, error) {
 	for _, t := range p.config.Tables {
 		perTable = max(perTable, t.ReadParallel)
 	}
-	db, err := openDatabase(c.URL, perTable*p.config.Parallel)
+	pool, err := db.Open(c.URL, perTable*p.config.Parallel)
 	if err != nil {
 		return nil, fmt.Errorf("connection %q: %w", name, err)
 	}
-	db.retry, p.databases[name] = p.retry.Shared(), db
-	return db, nil
+	p.databases[name] = &database{pool, p.retry.Shared()}
+	return p.databases[name], nil
 }
 
 func (p *Pipeline) openStore() (store.Place, error) {

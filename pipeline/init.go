@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/scaffold"
 )
@@ -72,22 +72,19 @@ func Init(ctx context.Context, path string, o InitOptions) (Initialized, error) 
 	return r, writeConfig(path, proposal.YAML(), o.Force)
 }
 
-var (
-	databaseURL      = regexp.MustCompile(`^(postgres|postgresql|hdb)://`)
-	connectionString = regexp.MustCompile(`(?i)://|@|=|:.*:`)
-)
+var connectionString = regexp.MustCompile(`(?i)://|@|=|:.*:`)
 
 func (o InitOptions) propose(ctx context.Context, path string) (*scaffold.Proposal, error) {
-	if url := strings.TrimSpace(o.Source); databaseURL.MatchString(url) {
+	if url := strings.TrimSpace(o.Source); db.Knows(url) {
 		if o.Encoding != "" {
 			return nil, fault.Config("--encoding is for a file, not a database")
 		}
-		db, err := openServer(url)
+		server, err := db.Open(url, 1)
 		if err != nil {
 			return nil, err
 		}
-		defer db.Close()
-		return scaffold.Database{Catalogue: db, URL: url, Name: o.Name, Schema: o.Schema, Tables: o.Tables}.Propose(ctx)
+		defer server.Close()
+		return scaffold.Database{Catalogue: server, URL: url, Name: o.Name, Schema: o.Schema, Tables: o.Tables}.Propose(ctx)
 	}
 	const forms = "give postgres://user:password@host:5432/database, hdb://user:password@host:port or a CSV file"
 	switch _, err := os.Stat(o.Source); {
@@ -124,20 +121,6 @@ func seenFrom(dir, path string) (string, error) {
 	return path, errors.Join(dirErr, err)
 }
 
-// server is a database on a connection of its own.
-type server interface {
-	scaffold.Catalogue
-	Ping(context.Context) error
-	Close()
-}
-
-func openServer(url string) (server, error) {
-	if strings.HasPrefix(url, "hdb://") {
-		return sqldb.OpenHANA(url, 1)
-	}
-	return sqldb.OpenPostgres(url, 1)
-}
-
 // validate loads a proposal, so that a bad name or broker is refused by the rules of every other command.
 func validate(p scaffold.Proposal) error {
 	p.Tables = slices.Clone(p.Tables)
@@ -153,7 +136,7 @@ func validate(p scaffold.Proposal) error {
 	if err = errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	if _, err = config.Load(f.Name()); err != nil {
+	if _, err = config.Read(f.Name()); err != nil {
 		place := regexp.MustCompile(regexp.QuoteMeta(f.Name()) + `(:\d+)?:`)
 		return fault.Config("%s", place.ReplaceAllString(err.Error(), "nothing was written:"))
 	}

@@ -51,7 +51,7 @@ type Pipeline struct {
 
 // Open reads a configuration file.
 func Open(path string, o Options) (*Pipeline, error) {
-	c, err := config.Load(path)
+	c, err := config.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func Open(path string, o Options) (*Pipeline, error) {
 // Close closes the connections.
 func (p *Pipeline) Close() {
 	for _, db := range p.databases {
-		db.close()
+		db.Close()
 	}
 	if p.cluster != nil {
 		p.cluster.Close()

@@ -9,7 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/source"
-	"github.com/fulldelta/fulldelta/internal/source/csvfile"
+	"github.com/fulldelta/fulldelta/internal/source/file/csv"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -89,14 +89,14 @@ func (t *table) source(file string) (source.Source, retry.Policy, error) {
 				known = append(known, c.Name)
 			}
 		}
-		return &csvfile.Source{Path: file, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
+		return &csv.Source{Path: file, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
 			Parallel: t.ReadParallel, Key: key, Known: known}, retry.Policy{}, nil
 	}
 	db, err := t.pipeline.database(s.Connection)
 	if err != nil {
 		return nil, retry.Policy{}, err
 	}
-	return db.source(s, t.ReadParallel), db.retry, nil
+	return db.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: t.ReadParallel}), db.retry, nil
 }
 
 func (t *table) lastSchema() *schemas.Table {

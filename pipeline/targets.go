@@ -24,7 +24,7 @@ func (t *table) openTargets(via string) (sinks []*tableSink, err error) {
 			name = "target " + c.Connection + ":" + c.Schema + "." + c.Table
 		}
 		o := sink.TargetOptions{Feed: path.Join(t.pipeline.config.Name, t.Name), Shared: t.pipeline.mappedByOthers(c), Retry: db.retry, Log: t.log}
-		sinks = append(sinks, &tableSink{Sink: db.target(targetOf(c), o), name: name, start: c.Start,
+		sinks = append(sinks, &tableSink{Sink: db.Target(targetOf(c), o), name: name, start: c.Start,
 			wholeTable: c.Mode != "changelog", mirror: c.Mode == "mirror", lastRunOnly: c.Keep == "last_run"})
 	}
 	return sinks, nil

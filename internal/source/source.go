@@ -69,3 +69,9 @@ type Scan struct {
 	// Close releases the view, and any stream that is still open.
 	Close func()
 }
+
+// Relation names rows in a database: those of a table or view that meet Where, or those of Query.
+type Relation struct {
+	Schema, Table, Where, Query string
+	Parallel                    int // the most connections to read on
+}

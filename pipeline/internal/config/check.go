@@ -6,21 +6,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/db"
 	"unicode/utf8"
 
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-var (
-	databaseSchemes = []string{"postgres://", "postgresql://", "hdb://"}
-	sourceKinds     = []string{"table", "query", "file", "program"}
-)
+var sourceKinds = []string{"table", "query", "file", "program"}
 
 func (c *Connection) check(s *section) {
 	c.URL = strings.TrimSpace(c.URL) // a secret read from a file ends in a newline
-	if s.usable["url"] && !slices.ContainsFunc(databaseSchemes, func(scheme string) bool { return strings.HasPrefix(c.URL, scheme) }) {
-		s.refuse("url", "a connection's URL must start with %s", either(databaseSchemes))
+	if s.usable["url"] && !db.Knows(c.URL) {
+		s.refuse("url", "a connection's URL must start with %s", either(db.Schemes()))
 	}
 }
 

@@ -100,7 +100,7 @@ func TestJSONSchemaAgreesWithLoad(t *testing.T) {
 		if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, loadErr := Load(path)
+		_, loadErr := Read(path)
 		if err := verdict(config); (err == nil) != valid || (loadErr == nil) != valid {
 			t.Errorf("%q: want valid=%t; the schema says %v, and Load %v", more, valid, err, loadErr)
 		}

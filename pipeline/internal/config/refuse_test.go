@@ -241,7 +241,7 @@ func TestNoSecretInErrors(t *testing.T) {
 func TestNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for path, want := range map[string]string{"producer.yaml": "producer init", ".": "cannot read the config"} {
-		if _, err := Load(path); !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), want) {
+		if _, err := Read(path); !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

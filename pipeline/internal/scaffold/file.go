@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
 
-	"github.com/fulldelta/fulldelta/internal/source/csvfile"
+	"github.com/fulldelta/fulldelta/internal/source/file/csv"
 )
 
 // A key is looked for among the first columns only: alone, and with others.
@@ -29,7 +29,7 @@ type File struct {
 
 // Propose reads the whole file for its types, and again for each key that it tries.
 func (f File) Propose(ctx context.Context) (*Proposal, error) {
-	survey, err := csvfile.Source{Path: f.Path, Encoding: f.Encoding}.Survey()
+	survey, err := csv.Source{Path: f.Path, Encoding: f.Encoding}.Survey()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (f File) Propose(ctx context.Context) (*Proposal, error) {
 	return &Proposal{Name: cmp.Or(f.Name, "feed"), Tables: []Table{t}}, nil
 }
 
-func (t *Table) findFileKey(ctx context.Context, survey *csvfile.Survey, columns []*column, rows int64) error {
+func (t *Table) findFileKey(ctx context.Context, survey *csv.Survey, columns []*column, rows int64) error {
 	const remedy = `; put the columns that identify a row in "key", and uncomment it`
 	t.Note = fmt.Sprintf("the header is on line %d: %s", survey.HeaderLine, list(survey.Columns[:min(len(columns), 12)]))
 	if rows == 0 {
@@ -123,7 +123,7 @@ func keysToTry(columns []*column) (keys [][]int) {
 
 // unique keeps 8 bytes a row, and looks for a repeat each time the rows have
 // doubled, so that a poor key is soon given up. A collision only passes a key over.
-func unique(ctx context.Context, survey *csvfile.Survey, key []int) (bool, error) {
+func unique(ctx context.Context, survey *csv.Survey, key []int) (bool, error) {
 	var hashes []uint64
 	distinct := func() bool {
 		slices.Sort(hashes)

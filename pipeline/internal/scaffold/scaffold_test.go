@@ -128,7 +128,7 @@ func TestAnyNamesLoadAsThemselves(t *testing.T) {
 		if err := os.WriteFile(path, []byte(p.YAML()), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c, err := config.Load(path)
+		c, err := config.Read(path)
 		if err != nil || len(c.Tables) != len(keys) {
 			t.Fatalf("%v\n%s", err, p.YAML())
 		}

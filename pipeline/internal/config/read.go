@@ -9,9 +9,9 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
-// Load reads and checks a config. Its error is fault.ErrConfig, with one
+// Read reads and checks a config. Its error is fault.ErrConfig, with one
 // problem on each line.
-func Load(path string) (*Config, error) {
+func Read(path string) (*Config, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fault.Config("cannot read the config: %w", err)

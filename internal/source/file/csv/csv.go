@@ -1,7 +1,7 @@
-// Package csvfile reads a delimited text file as a table. A file as a person or
+// Package csv reads a delimited text file as a table. A file as a person or
 // a spreadsheet saves it gives the same rows as a clean one; any damage that
 // shows is an error. It knows nothing of state or sinks.
-package csvfile
+package csv
 
 import (
 	"context"

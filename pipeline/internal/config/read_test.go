@@ -30,7 +30,7 @@ func load(t *testing.T, text string) (*Config, error) {
 	if err := os.WriteFile("producer.yaml", []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Load("producer.yaml")
+	return Read("producer.yaml")
 }
 
 func mustLoad(t *testing.T, text string) *Config {
@@ -103,7 +103,7 @@ func TestEverySetting(t *testing.T) {
 	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(path, []byte(full), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	got, err := Load("conf/erp.yaml")
+	got, err := Read("conf/erp.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
