@@ -84,8 +84,16 @@ func (t *Topic) lost(format string, args ...any) error {
 	return fault.Damaged("topic %s "+format+", so it was deleted or has lost records; delete both %s and %s, and the next run fills them afresh", args...)
 }
 
-// Position says which run the topic has in full.
+// Position says which run the topic has in full. A lasting error about this topic alone is a sink.ErrTopic.
 func (t *Topic) Position(ctx context.Context) (sink.Position, error) {
+	at, err := t.position(ctx)
+	if err == nil || errors.Is(err, ctx.Err()) || errors.Is(err, fault.ErrTransient) || errors.Is(err, broker.ErrConnect) {
+		return at, err
+	}
+	return at, fault.Mark(sink.ErrTopic, err)
+}
+
+func (t *Topic) position(ctx context.Context) (sink.Position, error) {
 	v, err := t.look(ctx, t.recent)
 	if at := v.chain.Position(); err != nil || at != (sink.Position{}) {
 		return at, err

@@ -21,6 +21,9 @@ type marked struct{ kind, err error }
 func (m marked) Error() string   { return m.err.Error() }
 func (m marked) Unwrap() []error { return []error{m.kind, m.err} }
 
+// Mark gives an error one more kind, and leaves its text as it is.
+func Mark(kind, err error) error { return marked{kind, err} }
+
 // Config reports a setting or argument that has to be corrected.
 func Config(format string, args ...any) error { return marked{ErrConfig, fmt.Errorf(format, args...)} }
 

@@ -14,6 +14,10 @@ import (
 // another process wrote to it. Ask for its position again.
 var ErrMoved = errors.New("another process has written to the sink")
 
+// ErrTopic marks an error of a topic's Position that will last and concerns that topic
+// alone, such as a missing ACL or damaged markers. Other topics of the cluster may be well.
+var ErrTopic = errors.New("a lasting fault of one topic")
+
 // Sink is a destination for one table's runs.
 type Sink interface {
 	// Position says how far the sink has got. It changes nothing.

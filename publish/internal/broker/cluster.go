@@ -26,6 +26,9 @@ const clientID = "fulldelta"
 // requestTimeout bounds a request; the broker waits half of it for replicas.
 const requestTimeout = 30 * time.Second
 
+// ErrConnect marks a setting that keeps every request from the cluster: its address, TLS or the login.
+var ErrConnect = errors.New("the cluster cannot be used with these settings")
+
 // Options say how to reach a cluster.
 type Options struct {
 	Brokers []string
@@ -104,21 +107,25 @@ type step struct{ doing, operation, topic string }
 func (c *Cluster) try(ctx context.Context, s step, request func(*kafka.Client) error) error {
 	client := c.client()
 	err := request(client)
-	if err == nil {
+	code, answered := errors.AsType[kafka.Error](err)
+	switch {
+	case err == nil:
 		return nil
-	} else if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	}
-	var code kafka.Error
-	if errors.Is(err, fault.ErrConfig) {
-		return withoutCaller(err)
-	} else if errors.Is(err, fault.ErrDamaged) {
+	case errors.Is(err, fault.ErrConfig):
+		return fault.Mark(ErrConnect, withoutCaller(err))
+	case errors.Is(err, fault.ErrDamaged):
 		return fmt.Errorf("%s: %w", s.doing, withoutCaller(err))
-	} else if !errors.As(err, &code) {
+	case !answered:
 		c.replace(client)
 		return fault.Transient("%s at %s: %w", s.doing, strings.Join(c.brokers, ", "), withoutCaller(err))
 	}
-	if err = c.explain(s, code); errors.Is(err, fault.ErrTransient) && !slices.Contains(sequenceErrors, code) {
+	if cause := c.explainLogin(code); cause != nil {
+		return fault.Mark(ErrConnect, cause)
+	}
+	err = s.explain(code)
+	if errors.Is(err, fault.ErrTransient) && !slices.Contains(sequenceErrors, code) {
 		c.replace(client)
 	}
 	return err
@@ -163,17 +170,24 @@ type refusal struct{ code kafka.Error }
 func (r refusal) Error() string { return fmt.Sprintf("%s (error %d)", r.code.Title(), int(r.code)) }
 func (r refusal) Unwrap() error { return r.code }
 
-func (c *Cluster) explain(s step, code kafka.Error) error {
-	doing, err, d := s.doing, refusal{code}, c.dialer
-	switch {
-	case code == kafka.TopicAuthorizationFailed || code == kafka.ClusterAuthorizationFailed:
-		return fault.Config(`%s: the Kafka user lacks the ACL %s on topic %s; "producer export DIR" writes all that it needs`, doing, s.operation, s.topic)
+// explainLogin returns nil for a code that is not about the login.
+func (c *Cluster) explainLogin(code kafka.Error) error {
+	switch d := c.dialer; {
 	case code == kafka.SASLAuthenticationFailed && d.sasl != nil:
 		return d.sasl.rejected()
 	case code == kafka.UnsupportedSASLMechanism && d.sasl != nil:
 		return fault.Config(`Kafka does not take %s; set "mechanism" in "sasl" to %s`, d.sasl.Mechanism, cmp.Or(mechanisms(c.brokers[0], d.tls), "one that it offers"))
 	case code == kafka.IllegalSASLState:
 		return fault.Config(`Kafka takes no login at %s; remove "sasl" under "kafka", or use the brokers' SASL port`, strings.Join(c.brokers, ", "))
+	}
+	return nil
+}
+
+func (s step) explain(code kafka.Error) error {
+	doing, err := s.doing, refusal{code}
+	switch {
+	case code == kafka.TopicAuthorizationFailed || code == kafka.ClusterAuthorizationFailed:
+		return fault.Config(`%s: the Kafka user lacks the ACL %s on topic %s; "producer export DIR" writes all that it needs`, doing, s.operation, s.topic)
 	case code == kafka.PolicyViolation:
 		return fault.Config(`%s: %w; the cluster forbids these settings, so have the topics made from "producer export DIR"`, doing, err)
 	case code == kafka.MessageSizeTooLarge || code == kafka.RecordListTooLarge:
