@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// maxColumns is above PostgreSQL's 1,600 and HANA's usual 1,000.
+// maxColumns is above what databases allow, such as PostgreSQL's 1,600.
 const maxColumns = 4096
 
 // Column is one column of a table.

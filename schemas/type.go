@@ -32,7 +32,7 @@ const (
 var kindNames = []string{"string", "boolean", "int", "long", "float", "double", "bytes",
 	"decimal(p,s)", "decimal", "date", "time", "timestamp", "timestamptz", "uuid"}
 
-// maxPrecision is PostgreSQL's limit; HANA's is 38.
+// maxPrecision is PostgreSQL's limit, the highest among the databases.
 const maxPrecision = 1000
 
 // Type is the type of a column. Precision and Scale belong to Decimal alone.

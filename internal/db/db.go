@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/source/hana"
@@ -19,7 +20,7 @@ type Database interface {
 	Source(source.Relation) source.Source
 	Target(sink.Target, sink.TargetOptions) sink.Sink
 	// List describes the chosen tables and views of a schema.
-	List(ctx context.Context, schema string, choose sqldb.Chooser) (sqldb.Listing, error)
+	List(ctx context.Context, schema string, choose dbkit.Chooser) (dbkit.Listing, error)
 	// Ping logs in.
 	Ping(context.Context) error
 	Close()

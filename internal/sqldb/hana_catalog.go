@@ -3,12 +3,16 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
 )
+
+// ErrNoTable is in the error for a table or view that does not exist.
+var ErrNoTable = errors.New("no table")
 
 // HANATable is what the catalogue says of a table or view.
 type HANATable struct {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
@@ -17,17 +18,17 @@ const (
 )
 
 // List describes the chosen tables of a schema, or of the current one if it is empty.
-func (db *HANA) List(ctx context.Context, schema string, choose Chooser) (Listing, error) {
+func (db *HANA) List(ctx context.Context, schema string, choose dbkit.Chooser) (dbkit.Listing, error) {
 	conn, err := db.Acquire(ctx)
 	if err != nil {
-		return Listing{}, err
+		return dbkit.Listing{}, err
 	}
 	defer conn.Release()
 	l, err := conn.list(ctx, schema, choose)
 	return l, HANAError(err)
 }
 
-func (c *HANAConn) list(ctx context.Context, schema string, choose Chooser) (l Listing, err error) {
+func (c *HANAConn) list(ctx context.Context, schema string, choose dbkit.Chooser) (l dbkit.Listing, err error) {
 	if schema == "" {
 		if err := c.QueryRowContext(ctx, "SELECT CURRENT_SCHEMA FROM DUMMY").Scan(&schema); err != nil {
 			return l, err
@@ -46,7 +47,7 @@ func (c *HANAConn) list(ctx context.Context, schema string, choose Chooser) (l L
 			return l, err
 		}
 		for _, name := range names {
-			l.Tables = append(l.Tables, Listed{Schema: schema, Name: name, View: query == hanaViewsSQL})
+			l.Tables = append(l.Tables, dbkit.Listed{Schema: schema, Name: name, View: query == hanaViewsSQL})
 		}
 	}
 	// An ABAP system has some 100,000 tables, so only the chosen ones are looked up.
@@ -57,7 +58,7 @@ func (c *HANAConn) list(ctx context.Context, schema string, choose Chooser) (l L
 	return l, err
 }
 
-func (c *HANAConn) fillIn(ctx context.Context, t *Listed) error {
+func (c *HANAConn) fillIn(ctx context.Context, t *dbkit.Listed) error {
 	found, err := c.Table(ctx, t.Schema, t.Name)
 	if err != nil {
 		return err

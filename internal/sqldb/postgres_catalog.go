@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
 )
@@ -37,7 +38,7 @@ WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`
 // missing one is fault.ErrConfig, with the nearest name.
 func (c *PostgresConn) Table(ctx context.Context, schema, name string) (PostgresTable, error) {
 	var t PostgresTable
-	err := c.QueryRow(ctx, tableSQL, Name(schema, name)).Scan(&t.Schema, &t.Name, &t.PrimaryKey, &t.Rows, &t.Blocks)
+	err := c.QueryRow(ctx, tableSQL, dbkit.Name(schema, name)).Scan(&t.Schema, &t.Name, &t.PrimaryKey, &t.Rows, &t.Blocks)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = c.missingTable(ctx, schema, name)
 	}

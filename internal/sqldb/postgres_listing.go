@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
 )
@@ -35,7 +36,7 @@ WHERE nspname::text = ANY($1::text[]) AND relkind IN ('r', 'p', 'v', 'm', 'f') A
 ORDER BY 1, 2`
 
 // List describes the chosen tables of a schema, or of all schemas if it is empty.
-func (db *Postgres) List(ctx context.Context, schema string, choose Chooser) (l Listing, err error) {
+func (db *Postgres) List(ctx context.Context, schema string, choose dbkit.Chooser) (l dbkit.Listing, err error) {
 	conn, err := db.Acquire(ctx)
 	if err != nil {
 		return l, err
@@ -51,7 +52,7 @@ func (db *Postgres) List(ctx context.Context, schema string, choose Chooser) (l 
 		return l, fault.Config("there is no schema %q%s", schema, nearest.Hint(schema, schemas))
 	}
 	rows, _ := conn.Query(ctx, listingSQL, schemas) // CollectRows returns its error
-	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t Listed, err error) {
+	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t dbkit.Listed, err error) {
 		err = row.Scan(&t.Schema, &t.Name, &t.View, &t.Denied, &t.RowSecurity, &t.Columns, &t.NotNull, &t.PrimaryKey, &t.Unique)
 		return t, err
 	})

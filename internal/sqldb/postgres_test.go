@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
@@ -27,7 +28,7 @@ func open(t *testing.T, url string, maxConns int) *sqldb.Postgres {
 }
 
 func TestName(t *testing.T) {
-	if got, want := sqldb.Name(`a"b`, "c.d")+sqldb.Name("", "E"), `"a""b"."c.d""E"`; got != want {
+	if got, want := dbkit.Name(`a"b`, "c.d")+dbkit.Name("", "E"), `"a""b"."c.d""E"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -28,7 +28,7 @@ type column struct {
 	readOnly bool
 }
 
-func (c column) quoted() string { return sqldb.Quote(c.name) }
+func (c column) quoted() string { return dbkit.Quote(c.name) }
 
 func (c column) definition() string {
 	if c.holds.NotNull {

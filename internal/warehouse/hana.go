@@ -13,6 +13,7 @@ import (
 
 	"github.com/SAP/go-hdb/driver"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -171,7 +172,7 @@ func (*hana) widenColumn(t *table, c column) string {
 }
 
 func (*hana) nextValue(schema, sequence string) string {
-	return sqldb.Name(schema, sequence) + ".NEXTVAL"
+	return dbkit.Name(schema, sequence) + ".NEXTVAL"
 }
 
 func (*hana) later(timestamp string, by time.Duration) string {

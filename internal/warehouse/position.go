@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -52,7 +52,7 @@ type standing struct {
 	hasPositions, hasRow bool
 }
 
-func (at *standing) positions() string { return sqldb.Name(at.table.schema, positionTable) }
+func (at *standing) positions() string { return dbkit.Name(at.table.schema, positionTable) }
 
 // inspect changes nothing. A position that has outlived its table counts for nothing.
 func (s *tableSink) inspect(ctx context.Context, db session) (at standing, err error) {

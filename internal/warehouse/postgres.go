@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -105,11 +106,11 @@ func (postgres) indexKey(t *table, key []string) string {
 	if t.id == 0 || slices.ContainsFunc(t.indexes, serves) {
 		return ""
 	}
-	return fmt.Sprintf("CREATE INDEX fulldelta_key_%d_%d ON %s (%s)", t.id, len(t.indexes), t, list(key, sqldb.Quote))
+	return fmt.Sprintf("CREATE INDEX fulldelta_key_%d_%d ON %s (%s)", t.id, len(t.indexes), t, list(key, dbkit.Quote))
 }
 
 func (postgres) nextValue(schema, sequence string) string {
-	return "nextval(E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(sqldb.Name(schema, sequence)) + "')"
+	return "nextval(E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(dbkit.Name(schema, sequence)) + "')"
 }
 
 func (postgres) later(timestamp string, by time.Duration) string {

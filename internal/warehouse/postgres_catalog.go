@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
@@ -167,5 +168,5 @@ func (postgres) declare(name string, t schemas.Type) column {
 }
 
 func (p postgres) hasSequence(ctx context.Context, schema, name string) (bool, error) {
-	return p.scan(ctx, "SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'S'", []any{sqldb.Name(schema, name)}, new(int64))
+	return p.scan(ctx, "SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'S'", []any{dbkit.Name(schema, name)}, new(int64))
 }

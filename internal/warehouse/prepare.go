@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -22,7 +22,7 @@ func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Tab
 		if found, err := db.hasSequence(ctx, s.Schema, s.Sequence); err != nil {
 			return nil, err
 		} else if !found {
-			return nil, fault.Config(`there is no sequence %s; create it, or leave "sequence" out`, sqldb.Name(s.Schema, s.Sequence))
+			return nil, fault.Config(`there is no sequence %s; create it, or leave "sequence" out`, dbkit.Name(s.Schema, s.Sequence))
 		}
 	}
 	for step := 1; ; step++ {
@@ -60,7 +60,7 @@ func (s *tableSink) checkRights(at standing) error {
 		if needed[right] {
 			errs = append(errs, fault.Config("the database user lacks %s on %s; grant it", right, at.table))
 		} else if right == "CREATE" && (!at.table.exists || !at.hasPositions) {
-			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", sqldb.Quote(at.table.schema), positionTable))
+			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", dbkit.Quote(at.table.schema), positionTable))
 		}
 	}
 	return errors.Join(errs...)
@@ -79,7 +79,7 @@ func (s *tableSink) build(ctx context.Context, db session, at standing, l *layou
 		}
 		definition := list(l.table.columns, column.definition)
 		if key := l.table.primaryKey; len(key) > 0 {
-			definition += ", PRIMARY KEY (" + list(key, sqldb.Quote) + ")"
+			definition += ", PRIMARY KEY (" + list(key, dbkit.Quote) + ")"
 		}
 		statements = []string{db.createTable(at.table.String(), definition)}
 	case !at.hasRow:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -78,7 +78,7 @@ type table struct {
 	id      uint32     // the catalogue's, or 0 if the user may not add an index
 }
 
-func (t *table) String() string { return sqldb.Name(t.schema, t.name) }
+func (t *table) String() string { return dbkit.Name(t.schema, t.name) }
 
 func (t *table) index(name string) int {
 	return slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 )
 
 // In every statement, t is a row of the target and s a staged change.
@@ -44,7 +44,7 @@ func inTarget(c column) string { return "t." + c.quoted() }
 
 func (w *writer) stage() string { return w.db.stageName() + " s" }
 
-func (w *writer) stagedName(b binding) string { return sqldb.Quote(w.stageColumn(b.column)) }
+func (w *writer) stagedName(b binding) string { return dbkit.Quote(w.stageColumn(b.column)) }
 
 // stagedValue is a staged value in the type of its column.
 func (w *writer) stagedValue(b binding) string {

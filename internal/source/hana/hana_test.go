@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
@@ -42,7 +43,7 @@ func TestNamesKeysAndOrigin(t *testing.T) {
 	f := newFixture(t, hanatest.URL(t))
 	f.shape.Key = nil
 	for _, name := range []string{"acme.db::Orders", "/BIC/AZSALES2", `a "b"; DROP TABLE x --`, "ORDER"} {
-		quoted := sqldb.Quote(name)
+		quoted := dbkit.Quote(name)
 		hanatest.Exec(t, f.url,
 			`CREATE COLUMN TABLE `+quoted+` ("/BIC/X" INT, "Größe ""?" INT, "ORDER" INT, PRIMARY KEY ("ORDER", "/BIC/X"))`,
 			`INSERT INTO `+quoted+` VALUES (1, 2, 3)`)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/SAP/go-hdb/driver"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
@@ -28,7 +29,7 @@ func (s Source) describe(ctx context.Context, conn *sqldb.HANAConn) (rel *relati
 	if s.Query != "" {
 		rel.from, err = enclose("query", s.Query)
 	} else if rel.HANATable, err = conn.Table(ctx, s.Schema, s.Table); err == nil {
-		rel.from, err = filtered(sqldb.Name(rel.Schema, rel.Name), s.Where)
+		rel.from, err = filtered(dbkit.Name(rel.Schema, rel.Name), s.Where)
 	}
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (r *relation) typeName(f field) string {
 func (r *relation) selectSQL(fields []field) string {
 	var list []string
 	for _, f := range fields {
-		list = append(list, sqldb.Quote(f.name))
+		list = append(list, dbkit.Quote(f.name))
 	}
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + r.from
 }

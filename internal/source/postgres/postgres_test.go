@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/source/postgres"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -38,10 +38,10 @@ func TestKindsOfRelation(t *testing.T) {
 
 func TestOddNamesAndPrimaryKey(t *testing.T) {
 	schema, name := `My.Schema`, `x"; DROP TABLE orders; -- $1`
-	f := newFixture(t, `CREATE SCHEMA "My.Schema"; CREATE TABLE `+sqldb.Name(schema, name)+
+	f := newFixture(t, `CREATE SCHEMA "My.Schema"; CREATE TABLE `+dbkit.Name(schema, name)+
 		` (gone int, "/BIC/A" int, "a""b" text, "order" int, PRIMARY KEY ("a""b", "/BIC/A") INCLUDE ("order"));
-		ALTER TABLE `+sqldb.Name(schema, name)+` DROP gone;
-		INSERT INTO `+sqldb.Name(schema, name)+` VALUES (1, '', 3); ANALYZE `+sqldb.Name(schema, name))
+		ALTER TABLE `+dbkit.Name(schema, name)+` DROP gone;
+		INSERT INTO `+dbkit.Name(schema, name)+` VALUES (1, '', 3); ANALYZE `+dbkit.Name(schema, name))
 	f.shape.Key = nil
 	s := postgres.Source{Schema: schema, Table: name}
 	f.wantRows(s, "1||3")

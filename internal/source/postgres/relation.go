@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/sqldb"
@@ -31,7 +32,7 @@ func (s Source) describe(ctx context.Context, conn *sqldb.PostgresConn) (rel *re
 		if rel.PostgresTable, err = conn.Table(ctx, s.Schema, s.Table); err != nil {
 			return nil, err
 		}
-		rel.from = sqldb.Name(rel.Schema, rel.Name)
+		rel.from = dbkit.Name(rel.Schema, rel.Name)
 		sql = "SELECT * FROM " + rel.from
 		if strings.TrimSpace(s.Where) != "" {
 			sql += " WHERE " + s.Where
@@ -52,7 +53,7 @@ func (s Source) describe(ctx context.Context, conn *sqldb.PostgresConn) (rel *re
 	rel.fields = statement.Fields
 	for i, field := range rel.fields {
 		if s.Query == "" {
-			rel.columns = append(rel.columns, sqldb.Quote(field.Name))
+			rel.columns = append(rel.columns, dbkit.Quote(field.Name))
 		} else { // by position, since a query's names can repeat
 			rel.columns = append(rel.columns, fmt.Sprintf("c%d", i))
 		}

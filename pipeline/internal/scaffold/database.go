@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
 )
 
 // maxTables keeps the file below the limit on a config's size.
@@ -19,7 +19,7 @@ const maxTables = 2000
 
 // Catalogue is a database that can list its tables.
 type Catalogue interface {
-	List(ctx context.Context, schema string, choose sqldb.Chooser) (sqldb.Listing, error)
+	List(ctx context.Context, schema string, choose dbkit.Chooser) (dbkit.Listing, error)
 }
 
 // Database says which tables of which database to propose.
@@ -62,8 +62,8 @@ func (d Database) Propose(ctx context.Context) (*Proposal, error) {
 	return p, nil
 }
 
-func (d Database) choose(all []sqldb.Listed) ([]sqldb.Listed, error) {
-	all = slices.DeleteFunc(all, func(t sqldb.Listed) bool { return strings.EqualFold(t.Name, "fulldelta_position") })
+func (d Database) choose(all []dbkit.Listed) ([]dbkit.Listed, error) {
+	all = slices.DeleteFunc(all, func(t dbkit.Listed) bool { return strings.EqualFold(t.Name, "fulldelta_position") })
 	if len(all) == 0 {
 		return nil, fault.Config("this user sees no table there; check the URL and the user's rights, or name another schema with --schema")
 	}
@@ -85,7 +85,7 @@ func (d Database) choose(all []sqldb.Listed) ([]sqldb.Listed, error) {
 			return nil, fault.Config("--tables names %q, but there is no such table%s", pattern, nearest.Hint(pattern, others))
 		}
 	}
-	var chosen []sqldb.Listed
+	var chosen []dbkit.Listed
 	for i, t := range all {
 		if wanted[i] || len(d.Tables) == 0 {
 			chosen = append(chosen, t)
@@ -97,7 +97,7 @@ func (d Database) choose(all []sqldb.Listed) ([]sqldb.Listed, error) {
 	return chosen, nil
 }
 
-func proposeTable(l sqldb.Listed) Table {
+func proposeTable(l dbkit.Listed) Table {
 	t := Table{Key: l.PrimaryKey, source: []string{"table: " + value(l.Name)}}
 	for _, column := range l.ABAPDates {
 		t.types = append(t.types, typeLine{column, `{type: date, format: "%Y%m%d", null_if: "00000000"}`, "if it is an ABAP date"})
@@ -115,7 +115,7 @@ func proposeTable(l sqldb.Listed) Table {
 }
 
 // findKey takes the shortest unique index that has no NULLs, or else leaves the table out with a suggestion.
-func (t *Table) findKey(l sqldb.Listed) {
+func (t *Table) findKey(l dbkit.Listed) {
 	slices.SortStableFunc(l.Unique, func(a, b []string) int { return len(a) - len(b) })
 	for _, columns := range l.Unique {
 		if !slices.ContainsFunc(columns, func(c string) bool { return !slices.Contains(l.NotNull, c) }) {

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/fulldelta/fulldelta/internal/sqldb"
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 )
 
@@ -102,11 +102,11 @@ func TestHeaderAndKey(t *testing.T) {
 	}
 }
 
-type listed []sqldb.Listed
+type listed []dbkit.Listed
 
-func (l listed) List(_ context.Context, _ string, choose sqldb.Chooser) (sqldb.Listing, error) {
+func (l listed) List(_ context.Context, _ string, choose dbkit.Chooser) (dbkit.Listing, error) {
 	tables, err := choose(slices.Clone(l))
-	return sqldb.Listing{Title: l[0].Name, Tables: tables}, err
+	return dbkit.Listing{Title: l[0].Name, Tables: tables}, err
 }
 
 func TestAnyNamesLoadAsThemselves(t *testing.T) {
@@ -117,8 +117,8 @@ func TestAnyNamesLoadAsThemselves(t *testing.T) {
 		keys := map[string]string{}
 		for _, table := range rapid.SliceOfNDistinct(name, 1, 12, rapid.ID).Draw(t, "tables") {
 			keys[table] = name.Draw(t, "key")
-			tables = append(tables, sqldb.Listed{Schema: name.Draw(t, "schema"), Name: table, PrimaryKey: []string{keys[table]}},
-				sqldb.Listed{Schema: "s", Name: table, Columns: []string{keys[table]}})
+			tables = append(tables, dbkit.Listed{Schema: name.Draw(t, "schema"), Name: table, PrimaryKey: []string{keys[table]}},
+				dbkit.Listed{Schema: "s", Name: table, Columns: []string{keys[table]}})
 		}
 		p, err := Database{Catalogue: tables, URL: "postgres://me@localhost/db"}.Propose(context.Background())
 		if err != nil {
@@ -151,7 +151,7 @@ func TestNoPasswordIsWritten(t *testing.T) {
 }
 
 func TestUnreadableTablesAreLeftOut(t *testing.T) {
-	for remedy, l := range map[string]sqldb.Listed{"grant SELECT": {Denied: true}, "BYPASSRLS": {RowSecurity: true}} {
+	for remedy, l := range map[string]dbkit.Listed{"grant SELECT": {Denied: true}, "BYPASSRLS": {RowSecurity: true}} {
 		l.PrimaryKey = []string{"id"}
 		if left := proposeTable(l).Left; !strings.Contains(left, remedy) {
 			t.Errorf("got %q, want %q in it", left, remedy)

@@ -1,15 +1,8 @@
-// Package sqldb holds what sources and warehouse targets share of a database:
-// connections, quoting, catalogues and the meaning of its errors. It knows
-// nothing of rows, runs or settings.
-package sqldb
+// Package dbkit holds what all databases share: quoting, listings, and how a
+// connection and a read behave. It knows no one database, nor settings or runs.
+package dbkit
 
-import (
-	"errors"
-	"strings"
-)
-
-// ErrNoTable is in the error for a HANA table or view that does not exist.
-var ErrNoTable = errors.New("no table")
+import "strings"
 
 // Quote returns ident as an SQL identifier that means exactly that name.
 func Quote(ident string) string {

@@ -1,8 +1,8 @@
-package sqldb
+package dbkit
 
 // Listing is the tables and views that a user of a database sees.
 type Listing struct {
-	Title  string // the database's name or, on HANA, the schema's
+	Title  string // the name of the database, or of the one schema that it lists
 	Tables []Listed
 }
 
