@@ -1,6 +1,6 @@
-// Package csv reads a delimited text file as a table. A file as a person or
+// Package csv reads delimited text as a table. A file as a person or
 // a spreadsheet saves it gives the same rows as a clean one; any damage that
-// shows is an error. It knows nothing of state or sinks.
+// shows is an error. It knows nothing of paths, compression, state or sinks.
 package csv
 
 import (
@@ -24,7 +24,7 @@ const (
 // streamBytes is the least that is worth a stream.
 const streamBytes = 1 << 20
 
-// Source is a CSV file, compressed with gzip if its name ends in ".gz".
+// Source is a CSV file.
 type Source struct {
 	Path             string
 	Delimiter        string // empty to take it from the header
@@ -45,18 +45,18 @@ func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 	if len(s.Key) == 0 {
 		return nil, fault.Config(`a file has no primary key; name the columns that identify a row in "key"`)
 	}
-	f, err := openFile(s.Path, s.Encoding)
+	f, err := openInput(s.Path, s.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			f.close()
+			f.Close()
 		}
 	}()
 	records, err := s.readHeader(f)
 	if err != nil {
-		return nil, f.explain(err)
+		return nil, f.Explain(err)
 	}
 	var found source.Found
 	for _, name := range records.names {
@@ -67,14 +67,15 @@ func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 		return nil, err
 	}
 	view, cancel := context.WithCancel(ctx)
-	context.AfterFunc(view, f.close) // which also ends a read under way
+	context.AfterFunc(view, f.Close)
 	scan := &source.Scan{
 		Origin:   schemas.Origin{Connector: "csv", Table: filepath.Base(s.Path)},
 		Estimate: max(f.estimateLines()-int64(records.headerLine), 0),
-		Close:    func() { cancel(); f.close() },
+		Close:    func() { cancel(); f.Close() },
 	}
-	streams := max(1, min(s.Parallel, int(f.opened.Size()/streamBytes)))
-	if scan.Streams, err = (&reading{view: view, records: records}).streams(streams, layout, s.DecimalSeparator); err != nil {
+	shared := &reading{view: view, records: records}
+	scan.Streams, err = shared.streams(max(1, min(s.Parallel, int(f.Size()/streamBytes))), layout, s.DecimalSeparator)
+	if err != nil {
 		cancel()
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}

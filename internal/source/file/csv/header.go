@@ -41,7 +41,7 @@ func (s Source) delimiters(head []byte) (string, error) {
 
 // findHeader returns the first row that holds the key's names. It tries each
 // line afresh, so a title need not be well-formed CSV.
-func (s Source) findHeader(f *file) (candidate, error) {
+func (s Source) findHeader(f *input) (candidate, error) {
 	delimiters, err := s.delimiters(f.head)
 	if err != nil {
 		return candidate{}, err
@@ -54,10 +54,12 @@ func (s Source) findHeader(f *file) (candidate, error) {
 	end, tried := 0, 0
 	for line := range bytes.Lines(text) {
 		start := end
-		if end += len(line); len(bytes.Trim(line, " \t\n,;|")) == 0 {
+		end += len(line)
+		if len(bytes.Trim(line, " \t\n,;|")) == 0 {
 			continue
 		}
-		if tried++; tried > maxHeadLines || len(header.names) > 1 {
+		tried++
+		if tried > maxHeadLines || len(header.names) > 1 {
 			break
 		}
 		for _, delimiter := range []byte(delimiters) {
@@ -125,14 +127,14 @@ func (s Source) missingKey(c candidate) string {
 }
 
 // noHeader gives the likeliest reason why the searched text has no header.
-func (s Source) noHeader(f *file, searched []byte, widest candidate) error {
+func (s Source) noHeader(f *input, searched []byte, widest candidate) error {
 	switch {
 	case len(f.head) < maxHeadBytes && len(bytes.TrimSpace(f.head)) == 0:
 		return fault.Config("the file is empty; it needs a header that holds the key's columns %q", s.Key)
 	case len(searched) == 0:
 		return badLine(1, "the header does not end within the limit of %d MiB; check that this is a CSV file", maxHeadBytes>>20)
 	case bytes.IndexByte(searched, 0) >= 0:
-		return badLine(f.lineAt(bytes.IndexByte(searched, 0)), nulByte)
+		return nulByte(f.lineAt(bytes.IndexByte(searched, 0)))
 	}
 	if err := f.checkText(f.head[:len(searched)], 1); err != nil {
 		return err
@@ -150,8 +152,6 @@ func (s Source) noHeader(f *file, searched []byte, widest candidate) error {
 	return fault.Config(`no header: none of the first %d rows holds the key's columns %q; check "key", "delimiter" and the header's quotes%s`, maxHeadLines, s.Key, hint)
 }
 
-func (f *file) lineAt(offset int) int { return countLines(f.head[:offset]) + 1 }
-
 // spell returns the column name for each cell of a header: "" for an empty one.
 func (s Source) spell(cells []string) []string {
 	known, spelling := map[string]bool{}, map[string]string{}
@@ -161,10 +161,10 @@ func (s Source) spell(cells []string) []string {
 	// A name that the header has exactly is not given to another cell as well.
 	names, exact := make([]string, len(cells)), map[string]bool{}
 	for i, cell := range cells {
-		if names[i] = cell; !known[cell] {
-			names[i] = trim(cell)
+		if !known[cell] {
+			cell = trim(cell)
 		}
-		exact[names[i]] = true
+		names[i], exact[cell] = cell, true
 	}
 	for i, name := range names {
 		if other, ok := spelling[fold(name)]; ok && !known[name] && !exact[other] {

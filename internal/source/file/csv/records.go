@@ -10,7 +10,7 @@ import (
 // records reads the rows below the header, as text.
 type records struct {
 	*splitter
-	file *file
+	file *input
 
 	headerLine int
 	header     []string // a name for each cell up to the last named one; "" for none
@@ -22,7 +22,7 @@ type records struct {
 	started     bool
 }
 
-func (s Source) readHeader(f *file) (*records, error) {
+func (s Source) readHeader(f *input) (*records, error) {
 	found, err := s.findHeader(f)
 	if err != nil {
 		return nil, err
@@ -61,11 +61,12 @@ func (r *records) nextRow() (bool, error) {
 		ok, err = r.next()
 	}
 	if ok {
-		if err = r.check(); err == nil {
-			return true, nil
-		}
+		err = r.check()
 	}
-	return false, r.file.explain(err)
+	if !ok || err != nil {
+		return false, r.file.Explain(err)
+	}
+	return true, nil
 }
 
 // firstFilled returns the first cell from i on that holds more than padding, or -1.
@@ -82,11 +83,11 @@ func (r *records) check() error {
 	if err := r.checkShape(); err != nil {
 		return err
 	}
-	for i := 0; len(r.names) < r.cells.count(); i++ {
-		if i = r.firstFilled(i); i < 0 {
-			break
-		} else if i >= len(r.header) || r.header[i] == "" {
-			return badLine(r.start, "cell %d holds %.60q, but the header has no name for it; name the column, or quote the value that holds a %q", i+1, r.cells.at(i), r.delimiter)
+	if len(r.names) < r.cells.count() {
+		for i := r.firstFilled(0); i >= 0; i = r.firstFilled(i + 1) {
+			if i >= len(r.header) || r.header[i] == "" {
+				return badLine(r.start, "cell %d holds %.60q, but the header has no name for it; name the column, or quote the value that holds a %q", i+1, r.cells.at(i), r.delimiter)
+			}
 		}
 	}
 	return r.file.checkText(r.cells.data, r.start)

@@ -3,10 +3,9 @@ package csv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 )
-
-const nulByte = `there is a NUL byte, so this is not text as expected; save the file as CSV, set "encoding" if it is UTF-16, or end its name in ".gz" if it is gzip`
 
 // pieces are byte strings in one buffer, with one ASCII byte after each, which
 // keeps the halves of a broken character apart.
@@ -74,9 +73,10 @@ func (s *splitter) next() (bool, error) {
 		}
 		c, afterCR := s.rest[0], s.afterCR
 		s.rest, s.afterCR = s.rest[1:], false
-		switch s.size++; {
+		s.size++
+		switch {
 		case c == 0:
-			return false, badLine(s.line, nulByte)
+			return false, nulByte(s.line)
 		case c == '\n' && afterCR:
 			s.endsInCR, s.size = false, s.size-1
 		case in == quoted && c == '"':
@@ -107,7 +107,7 @@ func (s *splitter) next() (bool, error) {
 func (s *splitter) last(open bool) (bool, error) {
 	switch {
 	case !errors.Is(s.err, io.EOF):
-		return false, readError(s.line, s.err)
+		return false, fmt.Errorf("line %d: %w", s.line, s.err)
 	case open && bytes.HasSuffix(s.cells.data, []byte("\n")):
 		return false, s.notClosed(s.line - 1)
 	case open:
@@ -160,4 +160,8 @@ func (s *splitter) limitError() error {
 		return badLine(s.start, `the row is over the limit of %d columns; check the file's line ends and "delimiter"`, maxColumns)
 	}
 	return badLine(s.start, "the row is over the limit of %d MiB; look for a quote that is never closed", maxRecordBytes>>20)
+}
+
+func nulByte(line int) error {
+	return badLine(line, `there is a NUL byte, so this is not text as expected; save the file as CSV, set %w if it is UTF-16, or end its name in ".gz" if it is gzip`, ErrEncoding)
 }

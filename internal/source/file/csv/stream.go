@@ -30,7 +30,8 @@ type reading struct {
 func (r *reading) end(line int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ended = true; err != nil && (r.err == nil || line < r.errLine) {
+	r.ended = true
+	if err != nil && (r.err == nil || line < r.errLine) {
 		r.err, r.errLine = err, line
 	}
 }
@@ -131,7 +132,7 @@ func (s *stream) encode() {
 	s.read = 0
 	for i, line := range s.lines {
 		if err := s.encodeRow(i*len(s.records.header), line); err != nil {
-			s.end(line, s.records.file.explain(err))
+			s.end(line, s.records.file.Explain(err))
 			return
 		}
 	}

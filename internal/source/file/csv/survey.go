@@ -19,33 +19,33 @@ type Survey struct {
 
 // Survey finds the header by the shape of the rows, and ignores Key.
 func (s Source) Survey() (*Survey, error) {
-	f, err := openFile(s.Path, s.Encoding)
+	f, err := openInput(s.Path, s.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	defer f.close()
+	defer f.Close()
 	header, err := s.guessHeader(f)
 	if err != nil {
-		return nil, f.explain(err)
+		return nil, f.Explain(err)
 	}
 	s.Key, s.Delimiter = header.names, string(header.delimiter)
 	r, err := s.readHeader(f)
 	if err != nil {
-		return nil, f.explain(err)
+		return nil, f.Explain(err)
 	}
 	return &Survey{Columns: r.names, HeaderLine: r.headerLine, source: s}, nil
 }
 
 // Rows gives visit the cells of each row until it returns false. They are valid only during the call.
 func (s *Survey) Rows(ctx context.Context, visit func(cells [][]byte) bool) error {
-	f, err := openFile(s.source.Path, s.source.Encoding)
+	f, err := openInput(s.source.Path, s.source.Encoding)
 	if err != nil {
 		return err
 	}
-	defer f.close()
+	defer f.Close()
 	r, err := s.source.readHeader(f)
 	if err != nil {
-		return f.explain(err)
+		return f.Explain(err)
 	} else if len(r.names) != len(s.Columns) {
 		return fmt.Errorf("%s changed while it was read; try again once it is complete", s.source.Path)
 	}
@@ -65,14 +65,14 @@ func (s *Survey) Rows(ctx context.Context, visit func(cells [][]byte) bool) erro
 }
 
 // guessHeader takes the delimiter that gives most rows the same number of cells.
-func (s Source) guessHeader(f *file) (candidate, error) {
+func (s Source) guessHeader(f *input) (candidate, error) {
 	delimiters, err := s.delimiters(f.head)
 	if err != nil {
 		return candidate{}, err
 	}
 	text := bytes.ReplaceAll(f.head, []byte("\r"), []byte("\n"))
 	if at := bytes.IndexByte(text, 0); at >= 0 {
-		return candidate{}, badLine(f.lineAt(at), nulByte)
+		return candidate{}, nulByte(f.lineAt(at))
 	}
 	var best candidate
 	var most int
@@ -106,7 +106,8 @@ func headerAt(text []byte, start int, delimiter byte) (header candidate, alike i
 		}
 		n := len(cells)
 		rows, fullest[n] = append(rows, row), max(fullest[n], len(row.names))
-		if widths[n]++; widths[n] >= widths[usual] {
+		widths[n]++
+		if widths[n] >= widths[usual] {
 			usual = n
 		}
 	}
