@@ -12,6 +12,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source/file/csv"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/scaffold"
 )
@@ -102,8 +103,8 @@ func (o InitOptions) propose(ctx context.Context, path string) (*scaffold.Propos
 		return nil, err
 	}
 	proposal, err := scaffold.File{Path: o.Source, Written: written, Name: o.Name, Encoding: o.Encoding}.Propose(ctx)
-	if err != nil && strings.Contains(err.Error(), `"encoding"`) {
-		return nil, fault.Config("%s", strings.ReplaceAll(err.Error(), `"encoding"`, "--encoding"))
+	if errors.Is(err, csv.ErrEncoding) { // here the setting is a flag
+		return nil, fault.Config("%s", strings.ReplaceAll(err.Error(), csv.ErrEncoding.Error(), "--encoding"))
 	}
 	return proposal, err
 }
@@ -121,26 +122,13 @@ func seenFrom(dir, path string) (string, error) {
 	return path, errors.Join(dirErr, err)
 }
 
-// validate loads a proposal, so that a bad name or broker is refused by the rules of every other command.
+// validate checks a proposal, so that a bad name or broker is refused by the rules of every other command.
 func validate(p scaffold.Proposal) error {
 	p.Tables = slices.Clone(p.Tables)
 	if !slices.ContainsFunc(p.Tables, func(t scaffold.Table) bool { return t.Left == "" }) {
 		p.Tables[0].Left, p.Tables[0].Key = "", []string{"id"} // a config needs a table
 	}
-	f, err := os.CreateTemp("", "producer-*.yaml")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(p.YAML())
-	if err = errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	if _, err = config.Read(f.Name()); err != nil {
-		place := regexp.MustCompile(regexp.QuoteMeta(f.Name()) + `(:\d+)?:`)
-		return fault.Config("%s", place.ReplaceAllString(err.Error(), "nothing was written:"))
-	}
-	return nil
+	return config.Check(p.YAML(), "nothing was written")
 }
 
 func writeConfig(path, text string, replace bool) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) check() *cobra.Command {
+func checkCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check [TABLE...]",
 		Short: "Try connections, tables, sinks and state, and change nothing",
@@ -18,13 +18,11 @@ What only the rows can show, such as a key that appears twice, is for "producer 
   producer check orders --json`,
 		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			results, err := p.Check(ctx, args)
-			return printAll(a, results, err, func(results []pipeline.Checked) error {
-				var rows [][]string
-				for _, r := range results {
-					rows = append(rows, []string{r.Kind, r.Name, string(r.Status), r.Note})
-				}
-				return a.printTable("CHECK NAME STATUS NOTE", rows)
-			})
+			return printAll(a, results, err, checkedText)
 		}),
 	}
 }
+
+var checkedText = tableOf("CHECK NAME STATUS NOTE", func(r pipeline.Checked) []string {
+	return []string{r.Kind, r.Name, string(r.Status), r.Note}
+})

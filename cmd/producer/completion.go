@@ -9,16 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-// completeTables has the shell offer the configuration's tables to each command whose usage names some.
-func (a *app) completeTables(commands []*cobra.Command) []*cobra.Command {
-	for _, command := range commands {
-		if strings.Contains(command.Use, "TABLE") {
-			command.ValidArgsFunction = a.tableNames
-		}
-	}
-	return commands
-}
-
+// tableNames has the shell offer the configuration's tables.
 func (a *app) tableNames(command *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
 	if strings.Contains(command.Use, " DIR") && len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveFilterDirs

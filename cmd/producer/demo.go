@@ -10,7 +10,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) demo() *cobra.Command {
+func demoCommand(a *app) *cobra.Command {
 	var keep bool
 	command := &cobra.Command{
 		Use:   "demo",
@@ -33,7 +33,7 @@ schema registry inside this process, and prints the events as read back from the
 			}
 			err = site.Play(ctx, demo.Audience{
 				Step:   func(text string) { fmt.Fprintf(story, "\n%s\n\n", text) },
-				Result: func(r []pipeline.Result, err error) error { return printAll(a, r, err, a.printResults) },
+				Result: func(r []pipeline.Result, err error) error { return printAll(a, r, err, resultsText) },
 				Event:  a.printEvent,
 			})
 			if err != nil || !keep {

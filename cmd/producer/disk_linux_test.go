@@ -33,9 +33,9 @@ func TestAFullDisk(t *testing.T) {
 			j := newJob(t)
 			enlarge := j.smallDisk(dir)
 			j.configure(j.kafka() + csvTable)
-			j.load(few)
+			j.writeRows(few)
 			j.start("run").exits(0)
-			j.load(many)
+			j.writeRows(many)
 			j.start("run").exits(1, "no space left", c.message)
 			j.tidy()
 			j.holds("", c.sent)
@@ -53,13 +53,13 @@ func TestAKilledRunIsClearedFromAFullDisk(t *testing.T) {
 	j := newJob(t)
 	j.smallDisk("state")
 	j.configure(csvTable)
-	j.load(1)
+	j.writeRows(1)
 	j.start("run").exits(0)
 	part := j.path("state/" + j.name + "/t/parts/0000000002-killed-attempt-1.part.tmp-1")
 	if os.WriteFile(part, make([]byte, 1<<20), 0o600) == nil {
 		t.Fatal("the disk is not full")
 	}
-	j.load(2)
+	j.writeRows(2)
 	j.start("run").exits(0)
 	j.tidy()
 }
@@ -69,13 +69,13 @@ func TestPruneMakesRoomOnAFullDisk(t *testing.T) {
 	j.smallDisk("state")
 	j.configure(csvTable)
 	for _, rows := range []int{40, 50, 62} { // steps large enough for each run to rewrite the snapshot
-		j.load(rows)
+		j.writeRows(rows)
 		j.start("run").exits(0)
 	}
 	if os.WriteFile(j.path("state/other"), make([]byte, 1<<20), 0o600) == nil {
 		t.Fatal("the disk is not full")
 	}
-	j.load(63)
+	j.writeRows(63)
 	j.start("run").exits(1, `lower "keep_runs" or "keep_snapshots" and run "producer prune"`)
 	j.configure("keep_runs: 1\nkeep_snapshots: 1\n" + csvTable)
 	j.start("prune").exits(0)
@@ -120,7 +120,7 @@ func TestAReadOnlyStateFolder(t *testing.T) {
 	j.configure(j.kafka() + csvTable)
 	t.Cleanup(func() { j.chmodFolders("state", 0o700) })
 	for rows := 1; rows <= 2; rows++ {
-		j.load(rows)
+		j.writeRows(rows)
 		j.chmodFolders("state", 0o500)
 		j.start("run").exits(1, "permission denied", "let this user read and write the folder")
 		j.holds("", rows-1)

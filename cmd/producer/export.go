@@ -9,7 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) export() *cobra.Command {
+func exportCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "export DIR [TABLE...]",
 		Short: "Write the schemas, topic settings and ACLs that Kafka must have",
@@ -25,16 +25,13 @@ neither Kafka nor the registry, and writes only into DIR:
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			results, err := p.Export(ctx, pipeline.ExportOptions{Dir: args[0], Tables: args[1:]})
-			return printAll(a, results, err, func(results []pipeline.Exported) error {
-				var rows [][]string
-				for _, r := range results {
-					rows = append(rows, []string{r.Table, r.Topic, strconv.Itoa(len(r.Schemas)), string(r.Status)})
-				}
-				if err := a.printTable("TABLE TOPIC SCHEMAS STATUS", rows); err != nil {
-					return err
-				}
-				return a.printf("\nThe schemas, topic settings and ACLs are in %s.\n", args[0])
+			return printAll(a, results, err, func(results []pipeline.Exported) string {
+				return exportedText(results) + "\nThe schemas, topic settings and ACLs are in " + args[0] + ".\n"
 			})
 		}),
 	}
 }
+
+var exportedText = tableOf("TABLE TOPIC SCHEMAS STATUS", func(r pipeline.Exported) []string {
+	return []string{r.Table, r.Topic, strconv.Itoa(len(r.Schemas)), string(r.Status)}
+})

@@ -18,12 +18,13 @@ func allowFlags(command *cobra.Command, allow *pipeline.Allow) {
 	command.Flags().BoolVar(&allow.SchemaChange, "allow-schema-change", false, "accept a dropped or retyped column, and new ones that are held back")
 }
 
-var timeLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly}
+var timeFormats = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly}
 
 func timeFlag(command *cobra.Command, to *time.Time, name, usage string) {
 	command.Flags().Func(name, usage, func(text string) (err error) {
-		for _, layout := range timeLayouts {
-			if *to, err = time.Parse(layout, text); err == nil && to.Year() > 1 {
+		for _, format := range timeFormats {
+			*to, err = time.Parse(format, text)
+			if err == nil && to.Year() > 1 {
 				return nil
 			}
 		}
@@ -34,7 +35,8 @@ func timeFlag(command *cobra.Command, to *time.Time, name, usage string) {
 // runFlag takes a run's number, and leaves 0 to mean that none was given.
 func runFlag(command *cobra.Command, to *int64, name, usage string) {
 	command.Flags().Func(name, usage, func(text string) (err error) {
-		if *to, err = strconv.ParseInt(text, 10, 64); err != nil || *to < 1 {
+		*to, err = strconv.ParseInt(text, 10, 64)
+		if err != nil || *to < 1 {
 			return errors.New("runs are numbered from 1")
 		}
 		return nil

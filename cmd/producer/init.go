@@ -13,7 +13,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) init() *cobra.Command {
+func initCommand(a *app) *cobra.Command {
 	var o pipeline.InitOptions
 	var jsonSchema bool
 	command := &cobra.Command{
@@ -36,16 +36,14 @@ writes the file named by -c. A password is never written: the URL then comes fro
 		RunE: func(command *cobra.Command, args []string) error {
 			if jsonSchema {
 				text, err := pipeline.ConfigSchema()
-				return errors.Join(err, a.printf("%s", text))
+				return errors.Join(err, a.print(string(text)))
 			}
 			o.Source = args[0]
 			r, err := pipeline.Init(command.Context(), a.config, o)
 			if err != nil {
 				return err
-			} else if a.json {
-				return printJSON(a, r)
 			}
-			return a.printInitialized(r, command.Flags().Changed("config"), len(o.Brokers) > 0)
+			return printOne(a, r, initializedText(r, command.Flags().Changed("config"), len(o.Brokers) > 0))
 		},
 	}
 	flags := command.Flags()
@@ -61,7 +59,7 @@ writes the file named by -c. A password is never written: the URL then comes fro
 
 var shellWord = regexp.MustCompile(`^[\w./:-]+$`)
 
-func (a *app) printInitialized(r pipeline.Initialized, namesFile, toKafka bool) error {
+func initializedText(r pipeline.Initialized, namesFile, toKafka bool) string {
 	var notes, steps string
 	ready, look := 0, "show"
 	if toKafka {
@@ -70,7 +68,10 @@ func (a *app) printInitialized(r pipeline.Initialized, namesFile, toKafka bool) 
 	for _, t := range r.Tables {
 		if t.LeftOut != "" {
 			notes += fmt.Sprintf("  %s is commented out: %s\n", t.Table, t.LeftOut)
-		} else if ready++; t.Note != "" {
+			continue
+		}
+		ready++
+		if t.Note != "" {
 			notes += fmt.Sprintf("  %s has the key (%s): %s\n", t.Table, strings.Join(t.Key, ", "), t.Note)
 		}
 	}
@@ -87,7 +88,7 @@ func (a *app) printInitialized(r pipeline.Initialized, namesFile, toKafka bool) 
 	if r.Export != "" {
 		steps += fmt.Sprintf("  export %s='...'    # the whole URL that you gave; its password is not in the file\n", r.Export)
 	}
-	return a.printf("Wrote %s with %s.\n%s\nNext:\n%s"+
+	return fmt.Sprintf("Wrote %s with %s.\n%s\nNext:\n%s"+
 		"  %[5]s check    # tries connections, keys and rights\n"+
 		"  %[5]s plan     # shows what a run would send\n"+
 		"  %[5]s run      # sends every row the first time, and then only changes\n"+

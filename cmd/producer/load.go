@@ -10,7 +10,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) load() *cobra.Command {
+func loadCommand(a *app) *cobra.Command {
 	var o pipeline.LoadOptions
 	command := &cobra.Command{
 		Use:   "load [TABLE...]",
@@ -21,9 +21,9 @@ func (a *app) load() *cobra.Command {
   producer load orders --follow`,
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
-			o.Each = func(r pipeline.Loaded) { _ = printAll(a, []pipeline.Loaded{r}, nil, a.printApplied) }
+			o.Each = func(r pipeline.Loaded) { _ = printAll(a, []pipeline.Loaded{r}, nil, appliedText) }
 			results, err := p.Load(ctx, o)
-			return printAll(a, results, err, a.printLoaded)
+			return printAll(a, results, err, loadedText)
 		}),
 	}
 	command.Flags().BoolVarP(&o.Follow, "follow", "f", false, "keep going, also through restarts of brokers and databases")
@@ -31,7 +31,7 @@ func (a *app) load() *cobra.Command {
 	return command
 }
 
-func (a *app) printLoaded(results []pipeline.Loaded) error {
+func loadedText(results []pipeline.Loaded) string {
 	var rows [][]string
 	for _, r := range results {
 		if len(r.Targets) == 0 {
@@ -41,19 +41,16 @@ func (a *app) printLoaded(results []pipeline.Loaded) error {
 			rows = append(rows, []string{r.Table, t.Target, fmt.Sprint(t.Run), fmt.Sprint(t.Applied), fmt.Sprint(t.Pending), string(r.Status)})
 		}
 	}
-	return a.printTable("TABLE TARGET RUN APPLIED PENDING STATUS", rows)
+	return tableText("TABLE TARGET RUN APPLIED PENDING STATUS", rows)
 }
 
-func (a *app) printApplied(results []pipeline.Loaded) error {
+func appliedText(results []pipeline.Loaded) (text string) {
 	for _, r := range results {
 		for _, t := range r.Targets {
-			if t.Applied == 0 {
-				continue
-			}
-			if err := a.printf("%s: %s is at run %d\n", r.Table, console.OneLine(t.Target), t.Run); err != nil {
-				return err
+			if t.Applied != 0 {
+				text += fmt.Sprintf("%s: %s is at run %d\n", r.Table, console.OneLine(t.Target), t.Run)
 			}
 		}
 	}
-	return nil
+	return text
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,8 @@ func newApp(args []string) *app {
 	_ = early.Parse(args) // the real parse reports it
 
 	a.out, a.errOut = a.screen.Above(os.Stdout), a.screen.Above(os.Stderr)
-	if a.log = console.TextLog(a.errOut); a.jsonLog {
+	a.log = console.TextLog(a.errOut)
+	if a.jsonLog {
 		a.log = console.JSONLog(a.errOut)
 		a.errOut = console.Logged{Log: a.log}
 	}
@@ -46,13 +48,13 @@ func (a *app) report(err error) {
 	if err == nil {
 		return
 	}
-	code, messages := pipeline.ExitCode(err), console.Messages(err)
-	if code == pipeline.ExitInterrupted {
+	messages := console.Messages(err)
+	if errors.Is(err, context.Canceled) {
 		messages = []string{"interrupted"}
 	}
 	for _, message := range messages {
 		if a.jsonLog {
-			a.log.Error(message, "exit_code", code)
+			a.log.Error(message, "exit_code", pipeline.ExitCode(err))
 		} else {
 			fmt.Fprintln(a.errOut, console.Indented(message))
 		}

@@ -39,6 +39,12 @@ type app struct {
 	started     bool // the arguments were understood
 }
 
+// commands are in the order of the help.
+var commands = []func(*app) *cobra.Command{
+	demoCommand, initCommand, checkCommand, planCommand, runCommand, runsCommand, showCommand, tailCommand,
+	loadCommand, replayCommand, revertCommand, exportCommand, verifyCommand, recoverCommand, pruneCommand, versionCommand,
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
@@ -77,7 +83,13 @@ damaged; 11 another run holds the table; 130 interrupted.`,
 	root.PersistentFlags().StringVarP(&a.config, "config", "c", "producer.yaml", "the configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as lines of JSON")
 	a.logFormatFlag(root.PersistentFlags())
-	root.AddCommand(a.commands()...)
+	for _, build := range commands {
+		command := build(a)
+		if strings.Contains(command.Use, "TABLE") {
+			command.ValidArgsFunction = a.tableNames
+		}
+		root.AddCommand(command)
+	}
 	return root
 }
 
@@ -98,7 +110,7 @@ func (a *app) with(waits patience, do action) func(*cobra.Command, []string) err
 		var tables board
 		p, err := pipeline.Open(a.config, pipeline.Options{Log: a.log, Impatient: waits == impatient, Progress: tables.watch})
 		if err != nil {
-			return byProblem(err, a.config)
+			return err
 		}
 		defer p.Close()
 		if name := command.Name(); name != "tail" && name != "show" { // their output is their progress
@@ -109,19 +121,4 @@ func (a *app) with(waits patience, do action) func(*cobra.Command, []string) err
 		}
 		return do(command.Context(), p, args)
 	}
-}
-
-// byProblem makes an error of each of a configuration's problems, which start with the file's name.
-func byProblem(err error, file string) error {
-	if !errors.Is(err, fault.ErrConfig) {
-		return err
-	}
-	var problems []error
-	for i, text := range strings.Split(err.Error(), "\n"+file+":") {
-		if i > 0 {
-			text = file + ":" + text
-		}
-		problems = append(problems, fault.Config("%s", text))
-	}
-	return errors.Join(problems...)
 }

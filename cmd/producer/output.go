@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -15,10 +17,21 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// printf prints a result. Line breaks stay, so data goes through console.OneLine first.
-func (a *app) printf(format string, args ...any) error {
-	_, err := fmt.Fprint(a.out, console.Printable(fmt.Sprintf(format, args...)))
+// print prints a result. Line breaks stay, so data goes through console.OneLine first.
+func (a *app) print(text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := io.WriteString(a.out, console.Printable(text))
 	return err
+}
+
+// printOne prints a result as JSON, or else its text.
+func printOne[T any](a *app, result T, text string) error {
+	if !a.json {
+		return a.print(text)
+	}
+	return printJSON(a, result)
 }
 
 func printJSON[T any](a *app, v T) error {
@@ -26,15 +39,15 @@ func printJSON[T any](a *app, v T) error {
 	if err != nil {
 		return err
 	}
-	return a.printf("%s\n", line)
+	return a.print(string(line) + "\n")
 }
 
 // printAll prints a command's results, as JSON or by asText, and passes on the command's error.
-func printAll[T any](a *app, results []T, err error, asText func([]T) error) error {
+func printAll[T any](a *app, results []T, err error, asText func([]T) string) error {
 	if len(results) == 0 {
 		return err
 	} else if !a.json {
-		return errors.Join(err, asText(results))
+		return errors.Join(err, a.print(asText(results)))
 	}
 	for _, r := range results {
 		if printErr := printJSON(a, r); printErr != nil {
@@ -44,8 +57,19 @@ func printAll[T any](a *app, results []T, err error, asText func([]T) error) err
 	return err
 }
 
-// printTable aligns rows under a header.
-func (a *app) printTable(header string, rows [][]string) error {
+// tableOf returns an asText for printAll that gives each result a row.
+func tableOf[T any](header string, row func(T) []string) func([]T) string {
+	return func(results []T) string {
+		var rows [][]string
+		for _, r := range results {
+			rows = append(rows, row(r))
+		}
+		return tableText(header, rows)
+	}
+}
+
+// tableText aligns rows under a header.
+func tableText(header string, rows [][]string) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.ReplaceAll(header, " ", "\t"))
@@ -56,12 +80,10 @@ func (a *app) printTable(header string, rows [][]string) error {
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
 	_ = w.Flush() // to memory
-	var out strings.Builder
-	for line := range strings.Lines(text.String()) {
-		out.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return a.printf("%s", out.String())
+	return padding.ReplaceAllString(text.String(), "\n")
 }
+
+var padding = regexp.MustCompile(` +\n`)
 
 // countColumns are the ROWS, INSERTS, UPDATES and DELETES of a table's line.
 func countColumns(rows int64, c schemas.Counts) []string {
@@ -80,7 +102,7 @@ func (a *app) printEvent(e pipeline.Event) error {
 		details = append(details, "(replayed)")
 	}
 	line := fmt.Sprintf("%-7s %-9s %s  %s", e.ID, opNames[e.Op], key, strings.Join(details, "  "))
-	return a.printf("%s\n", console.OneLine(strings.TrimRight(line, " ")))
+	return a.print(console.OneLine(strings.TrimRight(line, " ")) + "\n")
 }
 
 func eventParts(e pipeline.Event) (keyText string, details []string) {
@@ -91,21 +113,19 @@ func eventParts(e pipeline.Event) (keyText string, details []string) {
 	var key []string
 	inKey := map[string]bool{}
 	for _, c := range e.Key {
-		key, inKey[c.Column] = append(key, columnName(c)+"="+cellText(c)), true
+		key, inKey[c.Column] = append(key, console.OneLine(c.Column)+"="+cellText(c)), true
 	}
 	for i, c := range image {
 		switch {
 		case inKey[c.Column]:
 		case e.Before == nil || e.After == nil:
-			details = append(details, columnName(c)+"="+cellText(c))
+			details = append(details, console.OneLine(c.Column)+"="+cellText(c))
 		case cellText(e.Before[i]) != cellText(c):
-			details = append(details, fmt.Sprintf("%s: %s -> %s", columnName(c), cellText(e.Before[i]), cellText(c)))
+			details = append(details, fmt.Sprintf("%s: %s -> %s", console.OneLine(c.Column), cellText(e.Before[i]), cellText(c)))
 		}
 	}
 	return strings.Join(key, " "), details
 }
-
-func columnName(c pipeline.Cell) string { return console.OneLine(c.Column) }
 
 func cellText(c pipeline.Cell) string {
 	switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) plan() *cobra.Command {
+func planCommand(a *app) *cobra.Command {
 	var o pipeline.PlanOptions
 	var exitCode bool
 	command := &cobra.Command{
@@ -25,7 +25,8 @@ func (a *app) plan() *cobra.Command {
 		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
 			plans, err := p.Plan(ctx, o)
-			if err = printAll(a, plans, err, a.printPlans); err == nil && exitCode && slices.ContainsFunc(plans, changes) {
+			err = printAll(a, plans, err, plansText)
+			if err == nil && exitCode && slices.ContainsFunc(plans, changes) {
 				return pipeline.ErrChanges
 			}
 			return err
@@ -39,7 +40,8 @@ func (a *app) plan() *cobra.Command {
 
 func changes(p pipeline.Plan) bool { return p.Total() > 0 || len(p.SchemaChanges) > 0 }
 
-func (a *app) printPlans(plans []pipeline.Plan) error {
+func plansText(plans []pipeline.Plan) string {
+	var details strings.Builder
 	var rows [][]string
 	for _, p := range plans {
 		counts := countColumns(p.Rows, p.Counts)
@@ -47,16 +49,13 @@ func (a *app) printPlans(plans []pipeline.Plan) error {
 			counts = slices.Repeat([]string{"-"}, len(counts))
 		}
 		rows = append(rows, slices.Concat([]string{p.Table}, counts, []string{string(p.Status)}))
-		if !changes(p) {
-			continue
-		}
-		for _, line := range planLines(p) {
-			if err := a.printf("%s\n", console.OneLine(line)); err != nil {
-				return err
+		if changes(p) {
+			for _, line := range planLines(p) {
+				details.WriteString(console.OneLine(line) + "\n")
 			}
 		}
 	}
-	return a.printTable("TABLE ROWS INSERTS UPDATES DELETES STATUS", rows)
+	return details.String() + tableText("TABLE ROWS INSERTS UPDATES DELETES STATUS", rows)
 }
 
 var planSigns = map[string]string{"c": "+", "u": "~", "d": "-"}
@@ -82,7 +81,7 @@ func planLines(p pipeline.Plan) []string {
 	}
 	var columns []string
 	for _, c := range p.Columns {
-		columns = append(columns, fmt.Sprintf("%s %s", columnName(pipeline.Cell{Column: c.Column}), humanize.Comma(c.Updates)))
+		columns = append(columns, fmt.Sprintf("%s %s", console.OneLine(c.Column), humanize.Comma(c.Updates)))
 	}
 	if len(columns) > 0 {
 		lines = append(lines, "  updates by column: "+strings.Join(columns, ", "))

@@ -167,8 +167,8 @@ func (p *process) exits(code int, message ...string) {
 	}
 }
 
-// load writes t.csv with rows of about 1 KB that do not compress well. Fewer rows are a prefix of more.
-func (j *job) load(rows int) {
+// writeRows fills t.csv with rows of about 1 KB that do not compress well. Fewer rows are a prefix of more.
+func (j *job) writeRows(rows int) {
 	text, cell, random := []byte("id,v\n"), make([]byte, 500), rand.NewChaCha8([32]byte{})
 	for i := range rows {
 		_, _ = random.Read(cell)

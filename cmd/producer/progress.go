@@ -106,7 +106,8 @@ func logProgress(log *slog.Logger, p pipeline.Progress, now time.Time) {
 	if p.Rows > 0 {
 		attrs = append(attrs, "rows", p.Rows, "rows_per_second", rate)
 	}
-	if attrs = append(attrs, "elapsed", now.Sub(p.Since).Round(time.Second)); left > 0 {
+	attrs = append(attrs, "elapsed", now.Sub(p.Since).Round(time.Second))
+	if left > 0 {
 		attrs = append(attrs, "total", p.Total, "left", left)
 	}
 	log.Info("progress", attrs...)

@@ -9,7 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) prune() *cobra.Command {
+func pruneCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "prune [TABLE...]",
 		Short: "Delete what keep_runs and keep_snapshots do not keep",
@@ -18,13 +18,11 @@ and so is the list of all runs.`,
 		Example: "  producer prune",
 		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			results, err := p.Prune(ctx, args)
-			return printAll(a, results, err, func(results []pipeline.Pruned) error {
-				var rows [][]string
-				for _, r := range results {
-					rows = append(rows, []string{r.Table, fmt.Sprint(r.Removed), string(r.Status)})
-				}
-				return a.printTable("TABLE REMOVED STATUS", rows)
-			})
+			return printAll(a, results, err, prunedText)
 		}),
 	}
 }
+
+var prunedText = tableOf("TABLE REMOVED STATUS", func(r pipeline.Pruned) []string {
+	return []string{r.Table, fmt.Sprint(r.Removed), string(r.Status)}
+})

@@ -2,13 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) recover() *cobra.Command {
+func recoverCommand(a *app) *cobra.Command {
 	var o pipeline.RecoverOptions
 	command := &cobra.Command{
 		Use:   "recover TABLE",
@@ -26,12 +27,10 @@ true changes. Damaged state is moved aside, not deleted. Stop all runs of the ta
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return printJSON(a, r)
 			case r.Intact:
-				return a.printf("%s: the state is sound and agrees with the topic; nothing was changed\n", r.Table)
+				return printOne(a, r, r.Table+": the state is sound and agrees with the topic; nothing was changed\n")
 			}
-			return a.printf("%s: recovered run %d, with %d rows\n", r.Table, r.Run, r.Rows)
+			return printOne(a, r, fmt.Sprintf("%s: recovered run %d, with %d rows\n", r.Table, r.Run, r.Rows))
 		}),
 	}
 	skipForeignFlag(command, &o.SkipForeign)

@@ -3,13 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) replay() *cobra.Command {
+func replayCommand(a *app) *cobra.Command {
 	var o pipeline.ReplayOptions
 	command := &cobra.Command{
 		Use:   "replay TABLE",
@@ -32,12 +33,10 @@ no source. A replay that stops short of the newest run needs a topic of its own.
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return printJSON(a, r)
 			case o.Snapshot:
-				return a.printf("%s: sent the %d rows of run %d to %s\n", r.Table, r.Reads, r.To, r.Topic)
+				return printOne(a, r, fmt.Sprintf("%s: sent the %d rows of run %d to %s\n", r.Table, r.Reads, r.To, r.Topic))
 			}
-			return a.printf("%s: sent runs %d to %d to %s: %d inserts, %d updates, %d deletes\n", r.Table, r.From, r.To, r.Topic, r.Inserts, r.Updates, r.Deletes)
+			return printOne(a, r, fmt.Sprintf("%s: sent runs %d to %d to %s: %d inserts, %d updates, %d deletes\n", r.Table, r.From, r.To, r.Topic, r.Inserts, r.Updates, r.Deletes))
 		}),
 	}
 	runFlag(command, &o.From, "from", "the first `run` to send")

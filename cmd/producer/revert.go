@@ -8,7 +8,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) revert() *cobra.Command {
+func revertCommand(a *app) *cobra.Command {
 	var o pipeline.RevertOptions
 	command := &cobra.Command{
 		Use:   "revert TABLE --to RUN",
@@ -21,7 +21,7 @@ every consumer back to it. Correct the source before the next "producer run".`,
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Table = args[0]
 			results, err := p.Revert(ctx, o)
-			return printAll(a, results, err, a.printResults)
+			return printAll(a, results, err, resultsText)
 		}),
 	}
 	runFlag(command, &o.To, "to", "the `run` to go back to")

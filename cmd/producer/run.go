@@ -10,7 +10,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) run() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	var o pipeline.RunOptions
 	command := &cobra.Command{
 		Use:   "run [TABLE...]",
@@ -25,7 +25,7 @@ and delivers that to every sink. Whatever an earlier run left undelivered goes f
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
 			results, err := p.Run(ctx, o)
-			return printAll(a, results, err, a.printResults)
+			return printAll(a, results, err, resultsText)
 		}),
 	}
 	allowFlags(command, &o.Allow)
@@ -37,18 +37,14 @@ and delivers that to every sink. Whatever an earlier run left undelivered goes f
 	return command
 }
 
-func (a *app) printResults(results []pipeline.Result) error {
-	var rows [][]string
-	for _, r := range results {
-		counts := slices.Concat([]string{fmt.Sprint(r.Run)}, countColumns(r.Rows, r.Counts))
-		if r.Run == 0 {
-			counts = slices.Repeat([]string{"-"}, len(counts))
-		}
-		status := string(r.Status)
-		if r.Repeated {
-			status += " (batch already stored)"
-		}
-		rows = append(rows, slices.Concat([]string{r.Table}, counts, []string{fmt.Sprintf("%.1fs", r.Seconds), status}))
+var resultsText = tableOf("TABLE RUN ROWS INSERTS UPDATES DELETES TIME STATUS", func(r pipeline.Result) []string {
+	counts := slices.Concat([]string{fmt.Sprint(r.Run)}, countColumns(r.Rows, r.Counts))
+	if r.Run == 0 {
+		counts = slices.Repeat([]string{"-"}, len(counts))
 	}
-	return a.printTable("TABLE RUN ROWS INSERTS UPDATES DELETES TIME STATUS", rows)
-}
+	status := string(r.Status)
+	if r.Repeated {
+		status += " (batch already stored)"
+	}
+	return slices.Concat([]string{r.Table}, counts, []string{fmt.Sprintf("%.1fs", r.Seconds), status})
+})

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) runs() *cobra.Command {
+func runsCommand(a *app) *cobra.Command {
 	var o pipeline.RunsOptions
 	command := &cobra.Command{
 		Use:   "runs [TABLE...]",
@@ -25,14 +24,12 @@ func (a *app) runs() *cobra.Command {
 		RunE: a.with(impatient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
 			histories, err := p.Runs(ctx, o)
-			return printAll(a, histories, err, func(histories []pipeline.History) (err error) {
-				for i, h := range histories {
-					if i > 0 {
-						err = errors.Join(err, a.printf("\n"))
-					}
-					err = errors.Join(err, a.printHistory(h, o.Offsets))
+			return printAll(a, histories, err, func(histories []pipeline.History) string {
+				var texts []string
+				for _, h := range histories {
+					texts = append(texts, historyText(h, o.Offsets))
 				}
-				return err
+				return strings.Join(texts, "\n")
 			})
 		}),
 	}
@@ -41,7 +38,7 @@ func (a *app) runs() *cobra.Command {
 	return command
 }
 
-func (a *app) printHistory(h pipeline.History, offsets bool) error {
+func historyText(h pipeline.History, offsets bool) string {
 	header, rows := "RUN TIME ROWS INSERTS UPDATES DELETES BATCH NOTE", [][]string(nil)
 	if offsets {
 		header += " PARTITION:OFFSET"
@@ -60,16 +57,16 @@ func (a *app) printHistory(h pipeline.History, offsets bool) error {
 		rows = append(rows, slices.Concat([]string{fmt.Sprint(r.Run), r.Time.Format(time.RFC3339)}, countColumns(r.Rows, r.Counts),
 			[]string{r.Batch, note, strings.Join(starts, " ")}))
 	}
-	err := a.printf("%s\n", h.Table)
+	text := h.Table + "\n"
 	if len(rows) > 0 {
-		err = errors.Join(err, a.printTable(header, rows))
+		text += tableText(header, rows)
 	} else if h.Status == pipeline.OK {
-		err = errors.Join(err, a.printf("no runs yet\n"))
+		text += "no runs yet\n"
 	}
 	for _, s := range h.Sinks {
-		err = errors.Join(err, a.printf("%s: %s\n", console.OneLine(s.Sink), sinkText(s)))
+		text += console.OneLine(s.Sink) + ": " + sinkText(s) + "\n"
 	}
-	return err
+	return text
 }
 
 func sinkText(s pipeline.SinkStatus) string {

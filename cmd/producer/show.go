@@ -8,7 +8,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) show() *cobra.Command {
+func showCommand(a *app) *cobra.Command {
 	var o pipeline.ShowOptions
 	command := &cobra.Command{
 		Use:   "show TABLE",

@@ -139,11 +139,11 @@ var blockages = map[string]func(j *job) *process{
 		return p
 	},
 	"a silent registry": func(j *job) *process {
-		j.load(2000)
+		j.writeRows(2000)
 		return j.stalledRun(j.stallingRegistry())
 	},
 	"writing files": func(j *job) *process {
-		j.load(10000)
+		j.writeRows(10000)
 		j.configure(j.database().settings + csvTable + sleepingTable) // the second table keeps it from ending
 		p := j.start("run")
 		p.until(func() bool { return len(j.files("out")) > 1 })
@@ -164,7 +164,7 @@ func TestSignalsStopABlockedProcess(t *testing.T) {
 		for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
 			t.Run(fmt.Sprint(name, " ", signal), func(t *testing.T) {
 				j := newJob(t)
-				j.load(1)
+				j.writeRows(1)
 				p := block(j)
 				j.must(p.command.Process.Signal(signal))
 				p.exits(130, "interrupted")
@@ -201,7 +201,7 @@ func TestASignalEndsTheQueryOnTheServer(t *testing.T) {
 
 func TestTheNextRunClearsWhatAKillLeft(t *testing.T) {
 	j := newJob(t)
-	j.load(2000)
+	j.writeRows(2000)
 	registry, parts := j.stallingRegistry(), "state/"+j.name+"/t/parts"
 	var left []string
 	for range 3 {
@@ -226,7 +226,7 @@ func TestTheNextRunClearsWhatAKillLeft(t *testing.T) {
 
 func TestTimeoutEndsOnlyTheBlockedTable(t *testing.T) {
 	j := newJob(t)
-	j.load(3)
+	j.writeRows(3)
 	db := j.database()
 	j.configure(db.settings + "timeout: 5s\ntables:\n" + sleepingTable + "  t: {source: {file: t.csv}, key: id}")
 	all := j.start("run", "--json")

@@ -8,7 +8,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) tail() *cobra.Command {
+func tailCommand(a *app) *cobra.Command {
 	var o pipeline.TailOptions
 	command := &cobra.Command{
 		Use:   "tail TABLE",

@@ -9,7 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) verify() *cobra.Command {
+func verifyCommand(a *app) *cobra.Command {
 	var o pipeline.VerifyOptions
 	command := &cobra.Command{
 		Use:   "verify [TABLE...]",
@@ -19,7 +19,7 @@ func (a *app) verify() *cobra.Command {
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Tables = args
 			results, err := p.Verify(ctx, o)
-			return printAll(a, results, err, a.printVerified)
+			return printAll(a, results, err, verifiedText)
 		}),
 	}
 	command.Flags().BoolVar(&o.Topic, "topic", false, "also read the whole topic, and compare what it adds up to with the snapshot")
@@ -27,14 +27,10 @@ func (a *app) verify() *cobra.Command {
 	return command
 }
 
-func (a *app) printVerified(results []pipeline.Verified) error {
-	var rows [][]string
-	for _, r := range results {
-		topic := r.Note
-		if r.TopicRun > 0 {
-			topic = fmt.Sprint("equals run ", r.TopicRun)
-		}
-		rows = append(rows, []string{r.Table, fmt.Sprint(r.Runs), fmt.Sprint(r.Logs), fmt.Sprint(r.Snapshots), string(r.Status), topic})
+var verifiedText = tableOf("TABLE RUNS LOGS SNAPSHOTS STATUS TOPIC", func(r pipeline.Verified) []string {
+	topic := r.Note
+	if r.TopicRun > 0 {
+		topic = fmt.Sprint("equals run ", r.TopicRun)
 	}
-	return a.printTable("TABLE RUNS LOGS SNAPSHOTS STATUS TOPIC", rows)
-}
+	return []string{r.Table, fmt.Sprint(r.Runs), fmt.Sprint(r.Logs), fmt.Sprint(r.Snapshots), string(r.Status), topic}
+})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -8,7 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func (a *app) version() *cobra.Command {
+func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -16,10 +17,8 @@ func (a *app) version() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			if a.json {
-				return printJSON(a, map[string]string{"version": pipeline.Version(), "go": runtime.Version(), "platform": platform})
-			}
-			return a.printf("fulldelta %s (%s, %s)\n", pipeline.Version(), runtime.Version(), platform)
+			return printOne(a, map[string]string{"version": pipeline.Version(), "go": runtime.Version(), "platform": platform},
+				fmt.Sprintf("fulldelta %s (%s, %s)\n", pipeline.Version(), runtime.Version(), platform))
 		},
 	}
 }

@@ -35,7 +35,8 @@ func (j *job) onTerminal(text string, then func(), args ...string) string {
 	for chunk := make([]byte, 4096); err == nil; {
 		var n int
 		n, err = terminal.Read(chunk)
-		if sent = append(sent, chunk[:n]...); then != nil && strings.Contains(string(sent), text) {
+		sent = append(sent, chunk[:n]...)
+		if then != nil && strings.Contains(string(sent), text) {
 			then()
 			then = nil
 		}
@@ -136,7 +137,7 @@ func TestEveryLogLineIsJSON(t *testing.T) {
 func TestAClosedPipeEndsQuietly(t *testing.T) {
 	j := newJob(t)
 	j.configure(j.kafka() + csvTable)
-	j.load(500)
+	j.writeRows(500)
 	j.start("run").exits(0)
 	var stderr strings.Builder
 	command := exec.Command("producer", "tail", "t")
@@ -147,7 +148,8 @@ func TestAClosedPipeEndsQuietly(t *testing.T) {
 	_, err = bufio.NewReader(pipe).ReadString('\n')
 	j.must(err)
 	j.must(pipe.Close())
-	if err := command.Wait(); command.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGPIPE || stderr.Len() > 0 {
+	err = command.Wait()
+	if command.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGPIPE || stderr.Len() > 0 {
 		t.Errorf("it ended with %v and %q", err, stderr.String())
 	}
 }

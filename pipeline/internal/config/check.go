@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/fulldelta/fulldelta/internal/db"
 	"unicode/utf8"
 
+	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
 )

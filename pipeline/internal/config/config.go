@@ -84,7 +84,8 @@ func (k *Kafka) Lacks() error {
 		lacks = errors.Join(lacks, k.SASL.Unset)
 	}
 	if r := k.Registry; r != nil {
-		if lacks = errors.Join(lacks, r.Unset); r.TLS != nil {
+		lacks = errors.Join(lacks, r.Unset)
+		if r.TLS != nil {
 			lacks = errors.Join(lacks, r.TLS.Unset)
 		}
 	}

@@ -98,8 +98,9 @@ func (d *decoder) section(e entry, v reflect.Value, of setting) {
 	done := &section{d.problems, n, map[string]bool{}, known}
 	for _, s := range settings {
 		given, field := n.find(s.name), v.FieldByIndex(s.Index)
+		applies := given.value != nil && d.applies(given, n, s)
 		switch text, hasDefault := s.Tag.Lookup("default"); {
-		case given.value != nil && d.applies(given, n, s):
+		case applies:
 			before := d.skipped
 			if isShort {
 				given.name = e.name

@@ -8,14 +8,14 @@ import (
 )
 
 // withDefaults returns root with the entries of "defaults" added to each table.
-func withDefaults(root *node, p *problems) *node {
+func (b *builder) withDefaults(root *node) *node {
 	defaults, tables := root.find("defaults"), root.find("tables")
-	if !defaults.given() || !tables.given() {
+	if b.broken || !defaults.given() || !tables.given() {
 		return root
 	}
 	if defaults.value.weight > maxWeight/max(len(tables.value.entries), 1) {
-		p.add(defaults.line, `"defaults", repeated for each table, is past the limit of a million values; split the tables among several configs`)
-		return nil
+		b.refuse(defaults.line, `"defaults", repeated for each table, is past the limit of a million values; split the tables among several configs`)
+		return root
 	}
 	settings := settingsOf(reflect.TypeFor[tableEntry]())
 	filled := *tables.value

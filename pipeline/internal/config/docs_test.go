@@ -62,13 +62,13 @@ func TestReferenceHasEverySetting(t *testing.T) {
 	}
 }
 
-func TestReferenceExamplesLoad(t *testing.T) {
+func TestReferenceExamplesAreValid(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page(t, "configuration")+page(t, "warehouse")+page(t, "sap"), -1)
 	if len(examples) == 0 {
 		t.Fatal("the reference has no examples")
 	}
 	t.Chdir(t.TempDir())
 	for _, example := range examples {
-		mustLoad(t, example[1])
+		mustRead(t, example[1])
 	}
 }

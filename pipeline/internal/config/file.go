@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,21 +18,13 @@ import (
 const maxFileSize = 1 << 20
 
 // readText returns the file without a byte-order mark, and with "\n" ending its lines.
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fault.Config(`%s does not exist; name your config with -c FILE, or write one with "producer init"`, path)
-	}
-	if err != nil {
-		return "", fault.Config("cannot read the config: %w", err)
-	}
-	defer func() { _ = f.Close() }()
+func readText(f io.Reader, name string) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	if err != nil {
 		return "", fault.Config("cannot read the config: %w", err)
 	}
 	if len(text) > maxFileSize {
-		return "", fault.Config(`%s is over the limit of 1 MiB for a config; use "defaults", or split the tables among several configs`, path)
+		return "", fault.Config(`%s is over the limit of 1 MiB for a config; use "defaults", or split the tables among several configs`, name)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
@@ -57,7 +47,8 @@ func parse(text string, p *problems) *yaml.Node {
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
-		switch err := documents.Decode(&doc); {
+		err := documents.Decode(&doc)
+		switch {
 		case errors.Is(err, io.EOF):
 			if root == nil {
 				p.add(1, `the file has no settings; it needs at least "name" and "tables"`)

@@ -28,7 +28,7 @@ type jsonSchema struct {
 }
 
 // JSONSchema describes the file to editors. It knows each setting's name, form and
-// range; the rules that span several settings are Load's alone.
+// range; the rules that span several settings are Read's alone.
 func JSONSchema() ([]byte, error) {
 	root := sectionSchema(reflect.TypeFor[document](), setting{})
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "Fulldelta configuration"
@@ -91,11 +91,13 @@ func sectionSchema(t reflect.Type, of setting) *jsonSchema {
 			one = anyOf(one, &jsonSchema{Type: []string{"null"}})
 		}
 		if text, ok := s.Tag.Lookup("default"); ok {
-			if one.Default = json.RawMessage(text); !json.Valid(one.Default) {
+			one.Default = json.RawMessage(text)
+			if !json.Valid(one.Default) {
 				one.Default = json.RawMessage(strconv.Quote(text))
 			}
 		}
-		if section.Properties[s.name] = one; s.is(required) && !of.is(merged) { // "defaults" may supply it
+		section.Properties[s.name] = one
+		if s.is(required) && !of.is(merged) { // "defaults" may supply it
 			section.Required = append(section.Required, s.name)
 		}
 	}

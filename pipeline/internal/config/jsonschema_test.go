@@ -69,7 +69,7 @@ func TestJSONSchemaAcceptsTheExamples(t *testing.T) {
 	}
 }
 
-func TestJSONSchemaAgreesWithLoad(t *testing.T) {
+func TestJSONSchemaAgreesWithRead(t *testing.T) {
 	t.Setenv("COUNT", "2")
 	verdict, path := schemaVerdict(t), filepath.Join(t.TempDir(), "producer.yaml")
 	const start = "name: n\nconnections: {db: 'postgres://h/d'}\ntables:\n  t:\n    source: {connection: db, table: 2024}\n"
@@ -100,9 +100,9 @@ func TestJSONSchemaAgreesWithLoad(t *testing.T) {
 		if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, loadErr := Read(path)
-		if err := verdict(config); (err == nil) != valid || (loadErr == nil) != valid {
-			t.Errorf("%q: want valid=%t; the schema says %v, and Load %v", more, valid, err, loadErr)
+		_, readErr := Read(path)
+		if err := verdict(config); (err == nil) != valid || (readErr == nil) != valid {
+			t.Errorf("%q: want valid=%t; the schema says %v, and Read %v", more, valid, err, readErr)
 		}
 	}
 }

@@ -63,8 +63,9 @@ func (doc *document) check(s *section) {
 		}
 		t.Name = e.name
 		doc.Tables = append(doc.Tables, &t.Table)
+		ok := checkName(s.problems, e.line, "the table name "+quote(e.name)+` (which need not be that in "source")`, e.name)
 		switch other, taken := folders[strings.ToLower(e.name)]; {
-		case !checkName(s.problems, e.line, "the table name "+quote(e.name)+` (which need not be that in "source")`, e.name):
+		case !ok:
 		case taken:
 			s.add(e.line, "tables %q and %q differ only in case, so on some systems they would share a folder; rename one", other, e.name)
 		default:
@@ -118,7 +119,8 @@ func (doc *document) nameTopics(s *section, tables []entry) {
 	for _, e := range tables {
 		t := doc.Entries[e.name]
 		template, line, own := shared, sharedLine, false
-		if at := e.value.find("topic"); t.Topic != "" {
+		at := e.value.find("topic")
+		if t.Topic != "" {
 			template, line, own = t.Topic, at.line, !at.inherited
 		}
 		if strings.Contains(template, "${") && t.Topic != "" {

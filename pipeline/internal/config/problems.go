@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
@@ -23,8 +25,9 @@ type problem struct {
 
 // problems gathers what is wrong with a file, so that one try shows all of it.
 type problems struct {
-	file string
-	list []problem
+	file      string
+	unwritten bool // the text is in no file, so its lines mean nothing to the user
+	list      []problem
 }
 
 // add drops repeats, since each table meets a mistake in "defaults" again.
@@ -36,19 +39,27 @@ func (p *problems) add(line int, format string, args ...any) {
 
 func (p *problems) full() bool { return len(p.list) >= maxGathered }
 
+// messages returns the first problems, each after its place.
+func (p *problems) messages() (messages []string) {
+	slices.SortStableFunc(p.list, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	for _, one := range p.list[:min(len(p.list), maxShown)] {
+		place := p.file
+		if !p.unwritten {
+			place += ":" + strconv.Itoa(one.line)
+		}
+		messages = append(messages, place+": "+one.text)
+	}
+	if len(p.list) > maxShown {
+		messages = append(messages, fmt.Sprintf("%s: there are more problems than these %d", p.file, maxShown))
+	}
+	return messages
+}
+
 func (p *problems) err() error {
 	if len(p.list) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(p.list, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
-	var lines []string
-	for _, one := range p.list[:min(len(p.list), maxShown)] {
-		lines = append(lines, fmt.Sprintf("%s:%d: %s", p.file, one.line, one.text))
-	}
-	if len(p.list) > maxShown {
-		lines = append(lines, fmt.Sprintf("%s: there are more problems than these %d", p.file, maxShown))
-	}
-	return fault.Config("%s", strings.Join(lines, "\n"))
+	return fault.Config("%s", strings.Join(p.messages(), "\n"))
 }
 
 // credential matches text that may be a connection string or a password in the wrong place.
@@ -70,9 +81,5 @@ func either(names []string) string {
 	for i, name := range names {
 		quoted[i] = strconv.Quote(name)
 	}
-	last := len(quoted) - 1
-	if last == 0 {
-		return quoted[0]
-	}
-	return strings.Join(quoted[:last], ", ") + " or " + quoted[last]
+	return english.WordSeries(quoted, "or")
 }

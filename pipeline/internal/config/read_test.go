@@ -24,8 +24,8 @@ const (
 	oneTable = "tables: {t: {source: {connection: db, table: t}}}\n"
 )
 
-// load reads text as producer.yaml in the current folder.
-func load(t *testing.T, text string) (*Config, error) {
+// read takes text as producer.yaml in the current folder.
+func read(t *testing.T, text string) (*Config, error) {
 	t.Helper()
 	if err := os.WriteFile("producer.yaml", []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -33,9 +33,9 @@ func load(t *testing.T, text string) (*Config, error) {
 	return Read("producer.yaml")
 }
 
-func mustLoad(t *testing.T, text string) *Config {
+func mustRead(t *testing.T, text string) *Config {
 	t.Helper()
-	c, err := load(t, text)
+	c, err := read(t, text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func TestEverySetting(t *testing.T) {
 
 func TestLeastConfig(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, head+oneTable)
+	c := mustRead(t, head+oneTable)
 	same(t, c.Tables[0].Topic, "erp.t")
 	same(t, c, &Config{
 		Path: c.Path, Name: "erp", State: filepath.Join(filepath.Dir(c.Path), ".producer"), KeepRuns: 100, KeepSnapshots: 3,
@@ -156,7 +156,7 @@ func TestLeastConfig(t *testing.T) {
 func TestSavedOtherwise(t *testing.T) {
 	t.Setenv("TEST_URL", "postgres://localhost/db")
 	t.Chdir(t.TempDir())
-	want := mustLoad(t, full)
+	want := mustRead(t, full)
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
 	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(full)
@@ -167,13 +167,13 @@ func TestSavedOtherwise(t *testing.T) {
 		"tab after a colon": strings.ReplaceAll(full, "name: ", "name:\t"),
 		"odd comment":       "# “a”\u00a0b\n" + full,
 	} {
-		t.Run(name, func(t *testing.T) { same(t, mustLoad(t, text), want) })
+		t.Run(name, func(t *testing.T) { same(t, mustRead(t, text), want) })
 	}
 }
 
 func TestDefaults(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, head+`defaults:
+	c := mustRead(t, head+`defaults:
   source: {connection: db, schema: s, where: w, delimiter: ";"}
   key: id
   exclude: x
@@ -213,7 +213,7 @@ tables:
 	same(t, query.Shape.Exclude, nil)
 	same(t, file.Source, Source{File: filepath.Join(filepath.Dir(c.Path), "f.csv"), Delimiter: ";"})
 
-	c = mustLoad(t, head+"defaults: {source: {connection: db, table: t, where: w}, columns: [a, b]}\n"+
+	c = mustRead(t, head+"defaults: {source: {connection: db, table: t, where: w}, columns: [a, b]}\n"+
 		"tables:\n  bare:\n  narrow: {source: {query: q}, exclude: b}\n")
 	same(t, c.Tables[0].Source, Source{Connection: "db", Table: "t", Where: "w"})
 	same(t, c.Tables[1].Source, Source{Connection: "db", Query: "q"})
@@ -222,7 +222,7 @@ tables:
 
 func TestAnchors(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, head+`tables:
+	c := mustRead(t, head+`tables:
   a: &a {source: &src {connection: db, table: a}, key: &key [x, y], read_parallel: 3}
   b: &b {<<: *a, source: {table: b, <<: *src}, read_parallel: 4}
   c: {<<: [*b, *a], key: z, ignore: *key}
@@ -239,14 +239,14 @@ func TestVariableStaysOneValue(t *testing.T) {
 	const value = "a\"}, deletes: false #\n${TEST_N} [x, y]"
 	t.Setenv("TEST_TEXT", value)
 	t.Setenv("TEST_N", "7")
-	c := mustLoad(t, head+"parallel: ${TEST_N}\ntables:\n  t:\n    source: {connection: db, query: '<${TEST_TEXT}>'}\n    key: ${TEST_TEXT}\n")
+	c := mustRead(t, head+"parallel: ${TEST_N}\ntables:\n  t:\n    source: {connection: db, query: '<${TEST_TEXT}>'}\n    key: ${TEST_TEXT}\n")
 	same(t, []any{c.Parallel, c.Tables[0].Source.Query, c.Tables[0].Shape.Key}, []any{7, "<" + value + ">", []string{value}})
 }
 
 func TestUnsetVariableWaits(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("TEST_EMPTY", "")
-	c := mustLoad(t, `name: erp
+	c := mustRead(t, `name: erp
 connections:
   a: ${TEST_A}
   b: postgres://localhost/db
@@ -259,7 +259,7 @@ tables:
   file: {source: {file: "${TEST_DIR}/f.csv"}, key: k}
   where: {source: {connection: "${TEST_CONNECTION}", table: t, where: "${TEST_EMPTY}"}}
 `)
-	topic := mustLoad(t, head+oneTable+"kafka: {brokers: 'a:1', topic: '${TEST_STAGE}.{table}'}")
+	topic := mustRead(t, head+oneTable+"kafka: {brokers: 'a:1', topic: '${TEST_STAGE}.{table}'}")
 	for want, err := range map[string]error{
 		`producer.yaml:3: "a" needs the environment variable TEST_A, which is not set`: c.Connections["a"].Unset,
 		`:6: "brokers" needs the environment variable TEST_BROKERS`:                    c.Kafka.Unset,
@@ -298,6 +298,6 @@ func TestThousandsOfTables(t *testing.T) {
 	for i := 5000; i > 0; i-- {
 		fmt.Fprintf(&text, "  t%d: {source: {table: t%[1]d}, key: [a, b]}\n", i)
 	}
-	c := mustLoad(t, text.String())
+	c := mustRead(t, text.String())
 	same(t, []any{len(c.Tables), c.Tables[4999].Topic}, []any{5000, "erp.t1"})
 }

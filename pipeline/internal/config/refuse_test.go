@@ -26,7 +26,7 @@ func tablesNamed(kafka string, names ...string) string {
 
 func refusal(t *testing.T, text string) string {
 	t.Helper()
-	_, err := load(t, text)
+	_, err := read(t, text)
 	if !errors.Is(err, fault.ErrConfig) {
 		t.Errorf("got %v, want a config error, for:\n%.500s", err, text)
 		return ""
@@ -258,7 +258,7 @@ func TestRandomSlips(t *testing.T) {
 		edited := append([]string(nil), words...)
 		edited[random.IntN(len(words))] = slips[random.IntN(1+random.IntN(len(slips)))]
 		text := strings.Join(edited, "")
-		c, err := load(t, text)
+		c, err := read(t, text)
 		if err != nil {
 			if !errors.Is(err, fault.ErrConfig) {
 				t.Fatalf("%s\ngives %v", text, err)

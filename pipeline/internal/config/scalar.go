@@ -84,7 +84,8 @@ func (d *decoder) scalar(e entry, v reflect.Value, s setting) {
 		return
 	}
 	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok && v.Type() != timeType {
-		switch err := u.UnmarshalText([]byte(text)); {
+		err := u.UnmarshalText([]byte(text))
+		switch {
 		case err == nil:
 		case shown(n, s) == strconv.Quote(text):
 			d.refuse(e.line, "%s: %v", label(e), err)
@@ -123,7 +124,8 @@ func (d *decoder) set(v reflect.Value, text string, s setting) error {
 	case v.Kind() != reflect.String:
 		return setNumber(v, text, s)
 	case s.is(bucket) && meantForURL.MatchString(text):
-		if text = strings.TrimSpace(text); !bucketURL.MatchString(text) {
+		text = strings.TrimSpace(text)
+		if !bucketURL.MatchString(text) {
 			return errors.New("a folder, or s3://bucket/prefix with no host and no keys")
 		}
 		v.SetString(text)
@@ -147,8 +149,8 @@ func (d *decoder) set(v reflect.Value, text string, s setting) error {
 var timeType = reflect.TypeFor[time.Time]()
 
 func setTime(v reflect.Value, text string) error {
-	for _, layout := range []string{time.DateTime, "2006-01-02T15:04:05", time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil && t.Year() > 0 {
+	for _, format := range []string{time.DateTime, "2006-01-02T15:04:05", time.DateOnly} {
+		if t, err := time.Parse(format, text); err == nil && t.Year() > 0 {
 			v.Set(reflect.ValueOf(t))
 			return nil
 		}

@@ -32,25 +32,25 @@ func TestTargetDefaultsFollowTheMode(t *testing.T) {
 	} {
 		want.Connection, want.Table = "db", "x"
 		want.Mode, _, _ = strings.Cut(settings, ",")
-		same(t, mustLoad(t, target("mode: "+settings)).Tables[0].Targets, []*Target{&want})
+		same(t, mustRead(t, target("mode: "+settings)).Tables[0].Targets, []*Target{&want})
 	}
 }
 
 func TestCompareToJoinsDefaults(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, table("compare_to: {table: h}\ndefaults: {compare_to: {connection: db, where: live}}"))
+	c := mustRead(t, table("compare_to: {table: h}\ndefaults: {compare_to: {connection: db, where: live}}"))
 	same(t, c.Tables[0].CompareTo, &CompareTo{Connection: "db", Table: "h", Where: "live", When: "always"})
 }
 
 func TestOwnTopic(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, strings.Replace(tablesNamed(", topic: 'x.{table}'", "a", "b"), "a:\n", "a: {topic: '{name}.own'}\n", 1))
+	c := mustRead(t, strings.Replace(tablesNamed(", topic: 'x.{table}'", "a", "b"), "a:\n", "a: {topic: '{name}.own'}\n", 1))
 	same(t, []string{c.Tables[0].Topic, c.Tables[1].Topic}, []string{"erp.own", "x.b"})
 }
 
 func TestLoadNeedsNoSource(t *testing.T) {
 	t.Chdir(t.TempDir())
-	c := mustLoad(t, "name: erp\nconnections: {db: 'hdb://h:1'}\nkafka: {brokers: 'a:1'}\n"+
+	c := mustRead(t, "name: erp\nconnections: {db: 'hdb://h:1'}\nkafka: {brokers: 'a:1'}\n"+
 		"tables: {t: {targets: [{connection: db, table: x, mode: mirror, via: kafka}]}}")
 	same(t, c.Tables[0].Topic, "erp.t")
 	if err := c.Tables[0].Source.Unset; !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), `:4: the table has no "source"`) {
@@ -64,7 +64,7 @@ func TestWrongTargets(t *testing.T) {
 		return head + "defaults: {source: {connection: db, table: t}}\ntables:\n" +
 			"  a: {targets: [{connection: db, table: x, " + a + "}]}\n  b: {targets: [{connection: db, table: x, " + b + "}]}"
 	}
-	mustLoad(t, shared("mode: mirror", "mode: mirror, map: {a: b}"))
+	mustRead(t, shared("mode: mirror", "mode: mirror, map: {a: b}"))
 	for _, c := range [][2]string{
 		{target("keep: all"), `:6: "targets" needs "mode"`},
 		{target("mode: mirorr"), `did you mean "mirror"?`},

@@ -119,7 +119,8 @@ func (b *builder) build(y *yaml.Node) *node {
 // child builds y and adds its weight to its parent's.
 func (b *builder) child(parent *node, y *yaml.Node) *node {
 	n := b.build(y)
-	if parent.weight += n.weight; parent.weight > maxWeight {
+	parent.weight += n.weight
+	if parent.weight > maxWeight {
 		if !b.broken {
 			b.refuse(y.Line, `aliases expand the file past the limit of a million values; put what tables share in "defaults"`)
 		}

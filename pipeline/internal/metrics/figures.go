@@ -118,7 +118,8 @@ func (f figures) apply(key feed, r Report) {
 	maps.DeleteFunc(values, func(s series, _ float64) bool { return s.gauge == pending })
 	for _, sink := range r.Sinks {
 		s := series{pending, sink.Name}
-		if values[s] = float64(sink.Pending); sink.Unknown {
+		values[s] = float64(sink.Pending)
+		if sink.Unknown {
 			values[s] = before[s] + stored
 		}
 	}

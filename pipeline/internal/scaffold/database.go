@@ -43,17 +43,20 @@ func (d Database) Propose(ctx context.Context) (*Proposal, error) {
 		if homes[name] == nil {
 			homes[name] = map[string]bool{}
 		}
-		if homes[name][t.Schema] = true; t.Schema != p.schema {
+		homes[name][t.Schema] = true
+		if t.Schema != p.schema {
 			p.schema = ""
 		}
 	}
 	taken := names{}
 	for _, listed := range listing.Tables {
 		t := proposeTable(listed)
-		if t.Name = legal(listed.Name, "table"); len(homes[t.Name]) > 1 {
+		t.Name = legal(listed.Name, "table")
+		if len(homes[t.Name]) > 1 {
 			t.Name = legal(listed.Schema+"_"+listed.Name, "table")
 		}
-		if t.Name = taken.take(t.Name); p.schema == "" {
+		t.Name = taken.take(t.Name)
+		if p.schema == "" {
 			t.source = slices.Insert(t.source, 0, "schema: "+value(listed.Schema))
 		}
 		p.Tables = append(p.Tables, t)

@@ -33,11 +33,13 @@ func (f File) Propose(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns := make([]*column, len(survey.Columns))
-	for i, name := range survey.Columns {
-		if columns[i], err = newColumn(name); err != nil {
+	var columns []*column
+	for _, name := range survey.Columns {
+		c, err := newColumn(name)
+		if err != nil {
 			return nil, err
 		}
+		columns = append(columns, c)
 	}
 	var rows int64
 	err = survey.Rows(ctx, func(cells [][]byte) bool {
@@ -125,22 +127,19 @@ func keysToTry(columns []*column) (keys [][]int) {
 // doubled, so that a poor key is soon given up. A collision only passes a key over.
 func unique(ctx context.Context, survey *csv.Survey, key []int) (bool, error) {
 	var hashes []uint64
+	rows := 0
 	distinct := func() bool {
 		slices.Sort(hashes)
-		for i := 1; i < len(hashes); i++ {
-			if hashes[i] == hashes[i-1] {
-				return false
-			}
-		}
-		return true
+		hashes = slices.Compact(hashes)
+		return len(hashes) == rows
 	}
 	err := survey.Rows(ctx, func(cells [][]byte) bool {
 		var hash uint64
 		for _, i := range key {
 			hash = xxh3.HashSeed(cells[i], hash)
 		}
-		hashes = append(hashes, hash)
-		return len(hashes)&(len(hashes)-1) != 0 || distinct()
+		hashes, rows = append(hashes, hash), rows+1
+		return rows&(rows-1) != 0 || distinct()
 	})
 	return distinct(), err
 }

@@ -65,7 +65,8 @@ func TestTypes(t *testing.T) {
 		}
 		got := ""
 		for _, line := range proposeText(t, text).types {
-			if got = line.value; line.doubt != "" {
+			got = line.value
+			if line.doubt != "" {
 				got = "#" + got
 			}
 		}
@@ -109,7 +110,7 @@ func (l listed) List(_ context.Context, _ string, choose dbkit.Chooser) (dbkit.L
 	return dbkit.Listing{Title: l[0].Name, Tables: tables}, err
 }
 
-func TestAnyNamesLoadAsThemselves(t *testing.T) {
+func TestAnyNamesAreReadAsThemselves(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "producer.yaml")
 	name := rapid.OneOf(rapid.StringN(1, 130, -1), rapid.StringMatching(`[ax.]{1,2}([._]runs|_2)?|[${}a#:,'"~*< \n]{1,5}|NULL|con|no`))
 	rapid.Check(t, func(t *rapid.T) {
@@ -144,7 +145,8 @@ func TestNoPasswordIsWritten(t *testing.T) {
 	for _, address := range []string{"postgres://me:hunter2@host/db", "postgres://:hunter2@host", "postgres://host/db?password=hunter2",
 		"postgres://host/db?pass%77ord=hunter2", "postgres://host/db?sslpassword=hunter2%", "hdb://me:hunter2%40@host:443"} {
 		p := Proposal{Name: "2nd-feed", connection: "db"}
-		if p.setURL(address); strings.Contains(p.YAML(), "hunter2") || p.Variable != "DB_2ND_FEED_URL" {
+		p.setURL(address)
+		if strings.Contains(p.YAML(), "hunter2") || p.Variable != "DB_2ND_FEED_URL" {
 			t.Errorf("%s gives\n%s", address, p.YAML())
 		}
 	}

@@ -54,7 +54,8 @@ type column struct {
 func newColumn(name string) (c *column, err error) {
 	c = &column{name: name, readings: slices.Clone(readings)}
 	for i, r := range c.readings {
-		if c.readings[i].parser, err = cell.NewParser(schemas.Type{Kind: r.kind}, source.Spelling{Format: r.format}, cell.Options{}); err != nil {
+		c.readings[i].parser, err = cell.NewParser(schemas.Type{Kind: r.kind}, source.Spelling{Format: r.format}, cell.Options{})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +101,8 @@ func (n *numbers) see(text []byte) (plain bool) {
 	}
 	n.off = !digits(whole) || len(whole) > 1 && whole[0] == '0' || string(text) == "-0" ||
 		mark != 0 && (!digits(fraction) || n.mark != 0 && n.mark != mark)
-	if n.whole = max(n.whole, len(whole)); n.off || mark == 0 {
+	n.whole = max(n.whole, len(whole))
+	if n.off || mark == 0 {
 		return !n.off
 	}
 	if len(fraction) != 3 || len(whole) > 3 || whole[0] == '0' {
