@@ -80,7 +80,7 @@ type Logged struct{ Log *slog.Logger }
 
 func (l Logged) Write(text []byte) (int, error) {
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" {
+		if line := strings.TrimSpace(line); line != "" {
 			l.Log.Info(line)
 		}
 	}

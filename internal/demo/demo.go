@@ -64,11 +64,13 @@ func Start() (*Site, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the demo's broker: %w", err)
 	}
-	s := &Site{broker: broker, registry: srfake.New()}
-	if s.dir, err = os.MkdirTemp("", "fulldelta-demo-"); err == nil {
-		s.Config, s.Data = filepath.Join(s.dir, "producer.yaml"), filepath.Join(s.dir, "orders.csv")
-		err = os.WriteFile(s.Config, fmt.Appendf(nil, config, broker.ListenAddrs()[0], s.registry.URL()), 0o600)
+	dir, err := os.MkdirTemp("", "fulldelta-demo-")
+	if err != nil {
+		broker.Close()
+		return nil, err
 	}
+	s := &Site{Config: filepath.Join(dir, "producer.yaml"), Data: filepath.Join(dir, "orders.csv"), dir: dir, broker: broker, registry: srfake.New()}
+	err = os.WriteFile(s.Config, fmt.Appendf(nil, config, broker.ListenAddrs()[0], s.registry.URL()), 0o600)
 	if err != nil {
 		s.Stop(false)
 	}
@@ -91,7 +93,7 @@ type Audience struct {
 	Event  func(pipeline.Event) error
 }
 
-// Play runs the pipeline on each load, and reads that run back from the topic.
+// Play runs the pipeline on each full load, and reads that run back from the topic.
 func (s *Site) Play(ctx context.Context, a Audience) error {
 	p, err := pipeline.Open(s.Config, pipeline.Options{})
 	if err != nil {

@@ -112,7 +112,8 @@ func (s Shape) SourceNames() (key, all []string) {
 		if was, ok := old[name]; ok {
 			name = was
 		}
-		if all = append(all, name); i < len(s.Key) {
+		all = append(all, name)
+		if i < len(s.Key) {
 			key = append(key, name)
 		}
 	}

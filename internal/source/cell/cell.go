@@ -66,10 +66,11 @@ func NewParser(t schemas.Type, s source.Spelling, o Options) (*Parser, error) {
 		}
 	}
 	if s.Format != "" {
-		var err error
-		if p.format, err = newFormat(s.Format, t.Kind, o.Database); err != nil {
+		f, err := newFormat(s.Format, t.Kind, o.Database)
+		if err != nil {
 			return nil, fault.Config(`"format" %q: %w`, s.Format, err)
 		}
+		p.format = f
 	}
 	return p, nil
 }
@@ -78,7 +79,8 @@ func NewParser(t schemas.Type, s source.Spelling, o Options) (*Parser, error) {
 // its bytes. An error names the text and the remedy; the caller adds the place
 // and marks it as refused.
 func (p *Parser) Parse(v *schemas.Value, text []byte) error {
-	if v.Null = p.isNull(text); v.Null {
+	v.Null = p.isNull(text)
+	if v.Null {
 		return nil
 	}
 	kind := p.typ.Kind
@@ -89,7 +91,8 @@ func (p *Parser) Parse(v *schemas.Value, text []byte) error {
 	}
 	if n := len(text); n == 0 || mayBeSpace(text[0]) || mayBeSpace(text[n-1]) {
 		text = bytes.TrimSpace(text)
-		if v.Null = len(text) == 0 || p.isNull(text); v.Null {
+		v.Null = len(text) == 0 || p.isNull(text)
+		if v.Null {
 			return nil
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // format reads dates and times by a column's "format".
 type format struct {
 	spec     string // as the user wrote it
-	layout   string // for package time, with every number at its full width
+	native   string // for package time, with every number at its full width
 	loose    string // a spec that takes shorter numbers too; empty if they could be misread
 	endOfDay string // 24:00 in a time's format, which package time refuses
 	dated    bool
@@ -30,20 +30,20 @@ var (
 
 func newFormat(spec string, kind schemas.Kind, database bool) (*format, error) {
 	loose := fractionSpec.ReplaceAllString(spec, "$1")
-	layout, err := strftime.Layout(loose)
+	native, err := strftime.Layout(loose)
 	if err != nil {
 		return nil, err
 	}
-	f := &format{spec: spec, dated: kind != schemas.Time, zoned: strings.Contains(layout, "-07")}
-	f.layout = strings.ReplaceAll(layout, "-07", "Z07")
+	f := &format{spec: spec, dated: kind != schemas.Time, zoned: strings.Contains(native, "-07")}
+	f.native = strings.ReplaceAll(native, "-07", "Z07")
 	if !adjacent.MatchString(loose) {
 		f.loose = loose
 	}
 	// What survives a round trip is what the format holds.
 	sample := time.Date(2019, 12, 31, 23, 0, 0, 0, time.UTC)
-	back, err := time.Parse(f.layout, sample.Format(f.layout))
+	back, err := time.Parse(f.native, sample.Format(f.native))
 	switch {
-	case strings.Contains(layout, "MST"):
+	case strings.Contains(native, "MST"):
 		return nil, errors.New("a zone's name does not fix its offset; use %z, or write the name as plain text")
 	case err != nil:
 		return nil, errors.New("it cannot read what it writes; put a mark between its parts")
@@ -57,13 +57,13 @@ func newFormat(spec string, kind schemas.Kind, database bool) (*format, error) {
 		return nil, errors.New(`a timestamptz needs an offset; add %z, or make the column "timestamp"`)
 	}
 	if !f.dated {
-		f.endOfDay = strings.Replace(sample.Format(f.layout), "23", "24", 1)
+		f.endOfDay = strings.Replace(sample.Format(f.native), "23", "24", 1)
 	}
 	return f, nil
 }
 
 func (f *format) parse(text []byte) (moment, error) {
-	at, err := time.Parse(f.layout, string(text))
+	at, err := time.Parse(f.native, string(text))
 	if err != nil && f.loose != "" {
 		at, err = strftime.Parse(f.loose, string(text))
 	}

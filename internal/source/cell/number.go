@@ -63,7 +63,8 @@ func shortNumber(text []byte, scale int) (n int64, ok bool) {
 	}
 	point := -1
 	if scale > 0 {
-		if point = len(text) - scale - 1; point < 0 || text[point] != '.' {
+		point = len(text) - scale - 1
+		if point < 0 || text[point] != '.' {
 			return 0, false
 		}
 	}
@@ -95,7 +96,8 @@ func (p *Parser) float(v *schemas.Value, text []byte) error {
 	if p.typ.Kind == schemas.Float {
 		bits = 32
 	}
-	if v.Float, err = strconv.ParseFloat(string(plain), bits); err != nil || !keepsDigits(v.Float, bits, plain) {
+	v.Float, err = strconv.ParseFloat(string(plain), bits)
+	if err != nil || !keepsDigits(v.Float, bits, plain) {
 		return p.misfit(text)
 	}
 	return nil

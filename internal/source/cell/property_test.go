@@ -43,7 +43,7 @@ func TestAnyLocaleGivesTheSameNumber(t *testing.T) {
 	}
 }
 
-func TestAnyLayoutGivesTheSameInstant(t *testing.T) {
+func TestAnyFormatGivesTheSameInstant(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	read := file("timestamptz").reader(t)
 	least, greatest := schemas.TimestampTZ.Range()

@@ -31,7 +31,8 @@ func (s *scanner) dateAndTime(m *moment) error {
 		return nil
 	}
 	if !s.take('T') {
-		if s.take(','); !s.spaces() {
+		s.take(',')
+		if !s.spaces() {
 			return errSyntax
 		}
 	}
@@ -74,7 +75,8 @@ func (s *scanner) yearLast() (year, month, day int, err error) {
 		month = s.number(1, 2)
 	}
 	s.need(mark)
-	if year, err = s.lastYear(); err != nil || named || mark == '.' {
+	year, err = s.lastYear()
+	if err != nil || named || mark == '.' {
 		return year, month, day, err
 	}
 	if month > 12 {
@@ -90,7 +92,8 @@ func (s *scanner) lastYear() (int, error) {
 	if !s.bad && countDigits(s.rest) == 2 {
 		return 0, errShortYear
 	}
-	if year := s.number(4, 4); !s.bad {
+	year := s.number(4, 4)
+	if !s.bad {
 		return year, nil
 	}
 	return 0, errSyntax
@@ -122,7 +125,8 @@ func (s *scanner) timeOfDay(m *moment) error {
 	s.need(':')
 	minute, second := s.number(2, 2), 0
 	if s.take(':') {
-		if second = s.number(2, 2); s.take('.') || s.take(',') {
+		second = s.number(2, 2)
+		if s.take('.') || s.take(',') {
 			s.fraction(m)
 		}
 	}
@@ -130,7 +134,8 @@ func (s *scanner) timeOfDay(m *moment) error {
 		s.spaces()
 		if pm := s.word("PM"); pm || s.word("AM") {
 			s.bad = s.bad || hour < 1 || hour > 12
-			if hour %= 12; pm {
+			hour %= 12
+			if pm {
 				hour += 12
 			}
 			s.spaces()
@@ -160,12 +165,14 @@ func (s *scanner) zone(m *moment) {
 	}
 	hour, minute, second := s.number(2, 2), 0, 0
 	if s.take(':') || len(s.rest) > 0 {
-		if minute = s.number(2, 2); s.take(':') {
+		minute = s.number(2, 2)
+		if s.take(':') {
 			second = s.number(2, 2)
 		}
 	}
 	s.bad = s.bad || hour > 23 || minute > 59 || second > 59
-	if m.zoned, m.offset = true, int64(hour*3600+minute*60+second); west {
+	m.zoned, m.offset = true, int64(hour*3600+minute*60+second)
+	if west {
 		m.offset = -m.offset
 	}
 }

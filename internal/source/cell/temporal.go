@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -70,17 +71,7 @@ func (p *Parser) moment(text []byte) (m moment, err error) {
 
 // isEmptyDate reports whether text is 0000-00-00, in any punctuation.
 func isEmptyDate(text []byte) bool {
-	zeros := 0
-	for _, c := range text {
-		switch c {
-		case '0':
-			zeros++
-		case '-', '.', '/', ':', ' ', 'T':
-		default:
-			return false
-		}
-	}
-	return zeros >= 8
+	return bytes.Count(text, []byte("0")) >= 8 && len(bytes.Trim(text, "0-./: T")) == 0
 }
 
 // fit returns m as a Value.Int, unless that would lose or invent a part of it.

@@ -71,12 +71,8 @@ func (r *rows) read(out *stream.Sender) {
 	r.err = fmt.Errorf("source %q did not return", r.Name) // stands if it panics
 	var first error
 	err := r.Read(r.ctx, func(values ...any) error {
-		if first = cmp.Or(first, r.ctx.Err()); first != nil {
-			return first
-		}
-		var row schemas.Row
-		if row, first = r.row(values); first == nil && !out.Send(r.ctx, &schemas.Change{Key: row.Key, After: row.Value}) {
-			first = r.ctx.Err()
+		if first == nil {
+			first = r.send(out, values)
 		}
 		return first
 	})
@@ -86,15 +82,19 @@ func (r *rows) read(out *stream.Sender) {
 	r.err = cmp.Or(first, err, r.ctx.Err())
 }
 
-func (r *rows) row(values []any) (schemas.Row, error) {
+func (r *rows) send(out *stream.Sender, values []any) error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
 	if len(values) != len(r.Found.Columns) {
-		return schemas.Row{}, fault.Refused("source %q gave %d values for its %d columns; give one for each, and nil for NULL", r.Name, len(values), len(r.Found.Columns))
+		return fault.Refused("source %q gave %d values for its %d columns; give one for each, and nil for NULL", r.Name, len(values), len(r.Found.Columns))
 	}
 	for i := range r.columns {
 		c := &r.columns[i]
 		to := &r.builder.Cells[c.to]
 		value, err := driver.DefaultParameterConverter.ConvertValue(values[c.from])
-		if to.Null = isNull(value); err == nil && !to.Null {
+		to.Null = isNull(value)
+		if err == nil && !to.Null {
 			c.text = appendText(c.text[:0], value, r.Found.Columns[c.from].Type.Kind)
 			err = c.parser.Parse(to, c.text)
 		}
@@ -102,7 +102,14 @@ func (r *rows) row(values []any) (schemas.Row, error) {
 			r.builder.Reject(c.to, err)
 		}
 	}
-	return r.builder.Row()
+	row, err := r.builder.Row()
+	if err != nil {
+		return err
+	}
+	if sent := out.Send(r.ctx, &schemas.Change{Key: row.Key, After: row.Value}); !sent {
+		return r.ctx.Err()
+	}
+	return nil
 }
 
 func (r *rows) Next(ctx context.Context) (schemas.Row, bool, error) {
