@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -36,8 +37,9 @@ type dialer struct {
 func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	c, err := connect(ctx, address, d.tls)
 	if err == nil {
-		return &conn{Conn: c, dialer: d, address: address}, nil
-	} else if cause := d.explainTLS(err, address); cause != nil {
+		return &conn{Conn: c, in: bufio.NewReader(c), dialer: d, address: address}, nil
+	}
+	if cause := d.explainTLS(err, address); cause != nil {
 		return nil, cause
 	}
 	if d.tls != nil && !d.accepted.Load() && hungUp(err) && ask(address, nil, new(apiversions.Request)) != nil {
@@ -71,7 +73,7 @@ func ask(address string, config *tls.Config, request protocol.Message) protocol.
 	}
 	defer c.Close()
 	_ = c.SetDeadline(time.Now().Add(dialTimeout))
-	response, err := protocol.RoundTrip(&conn{Conn: c, dialer: &dialer{}, probing: true}, 0, 0, clientID, request)
+	response, err := protocol.RoundTrip(&conn{Conn: c, in: bufio.NewReader(c), dialer: &dialer{}, probing: true}, 0, 0, clientID, request)
 	if err != nil {
 		return nil
 	}
@@ -88,70 +90,62 @@ func (d *dialer) explainTLS(err error, address string) error {
 	return tlsfault.Explain(err, "the broker at "+address, "kafka", d.tls)
 }
 
-// conn hands kafka-go whole responses, once they are known to be within limits.
+// conn lets kafka-go read a response once its size is known to be within limits.
 // Each request is answered before the next is written.
 type conn struct {
 	net.Conn
+	in      *bufio.Reader
 	dialer  *dialer
 	address string
 	probing bool
 
-	asked    bool
-	key      protocol.ApiKey
-	version  int16
-	response []byte // what has not been read of it
+	asked bool // and the response has not begun
+	key   protocol.ApiKey
 }
 
 func (c *conn) Write(p []byte) (int, error) {
 	if !c.asked && len(p) >= 8 {
-		c.asked, c.key, c.version = true, protocol.ApiKey(binary.BigEndian.Uint16(p[4:])), int16(binary.BigEndian.Uint16(p[6:]))
+		c.key = protocol.ApiKey(binary.BigEndian.Uint16(p[4:]))
 	}
+	c.asked = true
 	n, err := c.Conn.Write(p)
 	if err != nil && c.key == protocol.ApiVersions && c.dialer.tls != nil {
-		_, err = c.receive() // the broker's alert, if it sent one, says more
+		err = c.admit() // the broker's alert, if it sent one, says more
 	}
 	return n, err
 }
 
-func (c *conn) Read(p []byte) (n int, err error) {
-	if len(c.response) == 0 {
-		if c.response, err = c.receive(); err != nil {
+func (c *conn) Read(p []byte) (int, error) {
+	if c.asked {
+		if err := c.admit(); err != nil {
 			return 0, err
 		}
 	}
-	n = copy(p, c.response)
-	if c.response = c.response[n:]; len(c.response) == 0 {
-		c.response = nil
-	}
-	return n, nil
+	return c.in.Read(p)
 }
 
-func (c *conn) receive() ([]byte, error) {
-	c.asked = false
-	var head [4]byte
-	if _, err := io.ReadFull(c.Conn, head[:]); err != nil {
-		return nil, c.explain(err)
+// admit waits for a response, and checks how it starts.
+func (c *conn) admit() error {
+	head, err := c.in.Peek(4)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
 	}
-	size := binary.BigEndian.Uint32(head[:])
+	if err != nil {
+		return c.explain(err)
+	}
+	size := binary.BigEndian.Uint32(head)
 	switch first := c.key == protocol.ApiVersions; {
 	case first && head[0] == 0x15 && head[1] == 3: // a TLS alert
-		return nil, fault.Config(`the broker at %s expects TLS; set "tls" under "kafka"`, c.address)
+		return fault.Config(`the broker at %s expects TLS; set "tls" under "kafka"`, c.address)
 	case first && size > maxResponseBytes:
-		return nil, fault.Config(`the server at %s is not a Kafka broker; check the port in "brokers"`, c.address)
+		return fault.Config(`the server at %s is not a Kafka broker; check the port in "brokers"`, c.address)
 	case size > maxResponseBytes:
-		return nil, fault.Damaged("the broker's answer has %d bytes; %w", size, errLimit)
-	}
-	frame := append(make([]byte, 0, 4+size), head[:]...)[:4+size]
-	if _, err := io.ReadFull(c.Conn, frame[4:]); err != nil {
-		return nil, err
-	}
-	switch c.key {
-	case protocol.Metadata:
+		return fault.Damaged("the broker's answer has %d bytes; %w", size, errLimit)
+	case c.key == protocol.Metadata:
 		c.dialer.accepted.Store(true)
-	case protocol.Fetch:
-		return inflate(frame, c.version)
 	}
-	return frame, nil
+	c.asked = false
+	return nil
 }
 
 // explain names the setting that made a broker hang up, if there is one.

@@ -1,21 +1,27 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/fetch"
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// fetchBytes is small because a response is decompressed at once.
-const fetchBytes = 512 << 10
+const (
+	fetchBytes  = 512 << 10
+	fetchWaitMS = 100
+)
 
 // Record is a record as read. Its bytes are valid until the next one is read.
 type Record struct {
@@ -33,137 +39,132 @@ func (c *Cluster) Read(topic string, partition int, from, to int64) schemas.Stre
 	return &reader{cluster: c, topic: topic, partition: partition, next: from, to: to}
 }
 
-type fetched struct {
-	base, producer int64
-	sequence       int32
-	records        protocol.RecordReader
-}
-
+// reader holds one response, and one of its batches decompressed.
 type reader struct {
 	cluster   *Cluster
 	topic     string
 	partition int
 	next, to  int64
-	batches   []fetched
-	record    Record
 
-	// Compaction can take the tail of a batch, and kafka-go does not tell where
-	// a batch ends. A fetch that gives nothing new is followed by fetches at
-	// growing strides, which count as long as they land in that same batch.
-	lastBase, stride int64
+	batch  kmsg.RecordBatch // with only the records that are still to be read
+	end    int64            // the offset after it, even if compaction has taken its tail
+	later  [][]byte         // the batches that came with it
+	plain  bytes.Buffer
+	record Record
 }
 
 func (r *reader) Close() error { return nil }
 
 func (r *reader) Next(ctx context.Context) (*Record, bool, error) {
 	for r.next < r.to {
-		if len(r.batches) == 0 {
-			if err := r.fill(ctx); err != nil {
+		switch {
+		case r.batch.NumRecords > 0:
+			r.take()
+			if r.record.Offset >= r.next {
+				r.next = r.record.Offset + 1
+				return &r.record, r.record.Offset < r.to, nil
+			}
+		case r.next < r.end:
+			r.next = r.end
+		case len(r.later) > 0:
+			if err := r.open(r.later); err != nil {
+				r.later = nil // the next fetch starts with that batch, and reports it
+			}
+		default:
+			doing := fmt.Sprintf("reading topic %s, partition %d", r.topic, r.partition)
+			err := r.cluster.do(ctx, step{doing, "Read", r.topic}, func(client *kafka.Client) error { return r.fetch(ctx, client) })
+			if err != nil {
 				return nil, false, err
 			}
-			continue
-		}
-		b := &r.batches[0]
-		record, err := b.records.ReadRecord()
-		if errors.Is(err, io.EOF) {
-			r.batches = r.batches[1:]
-			continue
-		} else if err != nil {
-			return nil, false, fmt.Errorf("reading topic %s: %w", r.topic, err)
-		}
-		if err := r.take(b, record); err != nil {
-			return nil, false, fmt.Errorf("reading topic %s: %w", r.topic, err)
-		}
-		if record.Offset >= r.next {
-			r.next, r.stride = record.Offset+1, 0
-			return &r.record, record.Offset < r.to, nil
 		}
 	}
 	return nil, false, nil
 }
 
-func (r *reader) take(b *fetched, record *protocol.Record) error {
-	to := &r.record
-	to.Offset, to.Producer, to.Sequence, to.ID = record.Offset, b.producer, int64(b.sequence)+record.Offset-b.base, nil
-	for _, h := range record.Headers {
-		if h.Key == idHeader {
-			to.ID = h.Value
-		}
-	}
-	return errors.Join(readInto(&to.Key, record.Key), readInto(&to.Value, record.Value))
+// take moves the batch's next record into r.record.
+func (r *reader) take() {
+	b, in := &r.batch, kbin.Reader{Src: r.batch.Records}
+	delta, _ := readRecord(&in, &r.record)
+	r.record.Offset, r.record.Producer, r.record.Sequence = b.FirstOffset+delta, b.ProducerID, int64(b.FirstSequence)+delta
+	b.Records, b.NumRecords = in.Src, b.NumRecords-1
 }
 
-func readInto(dst *[]byte, from protocol.Bytes) error {
-	if *dst = (*dst)[:0]; from == nil {
-		return nil
-	}
-	defer from.Close()
-	*dst = slices.Grow(*dst, from.Len())[:from.Len()]
-	_, err := io.ReadFull(from, *dst)
-	return err
-}
-
-func (r *reader) fill(ctx context.Context) error {
-	at := min(r.next+r.stride, r.to)
-	if r.stride == 1 && at == r.to {
-		r.next = r.to
-		return nil
-	} else if r.stride > 1 && at == r.to {
-		r.stride /= 2
-		return nil
-	}
-	batches, err := r.fetch(ctx, at)
-	switch {
-	case err != nil:
+// open starts on the first of the batches.
+func (r *reader) open(batches [][]byte) error {
+	b, err := inflateBatch(&r.plain, batches[0])
+	if err != nil {
 		return err
-	case r.stride > 1 && (len(batches) == 0 || batches[0].base != r.lastBase):
-		r.stride = 1 // too far: a whole batch may lie between
-	case len(batches) == 0:
-		r.next = r.to
-	default:
-		r.next, r.batches, r.stride = max(r.next, at), batches, max(1, 2*r.stride)
-		r.lastBase = batches[len(batches)-1].base
 	}
+	if b.Attributes&controlBit != 0 {
+		b.ProducerID, b.FirstSequence = Anonymous.ID, -1
+	}
+	r.batch, r.end, r.later = b, b.FirstOffset+int64(b.LastOffsetDelta)+1, batches[1:]
 	return nil
 }
 
-func (r *reader) fetch(ctx context.Context, at int64) (batches []fetched, err error) {
-	err = r.cluster.do(ctx, step{fmt.Sprintf("reading topic %s, partition %d", r.topic, r.partition), "Read", r.topic}, func(client *kafka.Client) error {
-		res, err := client.Fetch(ctx, &kafka.FetchRequest{Topic: r.topic, Partition: r.partition, Offset: at,
-			MinBytes: 1, MaxBytes: fetchBytes, MaxWait: 100 * time.Millisecond})
-		if err != nil {
-			return err
+// fetch opens the batch that holds r.next, or the first one after it.
+func (r *reader) fetch(ctx context.Context, client *kafka.Client) error {
+	timed, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	wanted := fetch.RequestPartition{Partition: int32(r.partition), FetchOffset: r.next, PartitionMaxBytes: fetchBytes, CurrentLeaderEpoch: -1, LogStartOffset: -1}
+	x := &rawFetch{Request: fetch.Request{ReplicaID: -1, SessionID: -1, SessionEpoch: -1, MaxWaitTime: fetchWaitMS, MinBytes: 1, MaxBytes: fetchBytes,
+		Topics: []fetch.RequestTopic{{Topic: r.topic, Partitions: []fetch.RequestPartition{wanted}}}}}
+	if _, err := client.Transport.RoundTrip(timed, client.Addr, x); err != nil {
+		return err
+	}
+	got := x.response.Topics[0].Partitions[0]
+	code := kafka.Error(cmp.Or(got.ErrorCode, x.response.ErrorCode))
+	if code == kafka.OffsetOutOfRange {
+		if start, err := r.cluster.Offset(ctx, r.topic, r.partition, Start); err == nil {
+			r.next = max(r.next, start)
 		}
-		if errors.Is(res.Error, kafka.OffsetOutOfRange) {
-			if start, err := r.cluster.Offset(ctx, r.topic, r.partition, Start); err == nil && start > at {
-				r.next, r.stride, at = start, 0, start
-			}
-		}
-		if res.Error != nil {
-			return res.Error
-		}
-		if batches = split(res.Records); len(batches) == 0 && (res.HighWatermark < r.to || res.Throttle > 0) {
-			return kafka.OffsetNotAvailable
-		}
-		return nil
-	})
-	return batches, err
+	}
+	batches := split(got.RecordBatches, r.next)
+	switch {
+	case code != 0:
+		return code
+	case len(batches) > 0:
+		return r.open(batches)
+	case len(got.RecordBatches) > 0 || got.HighWatermark < r.to || x.response.ThrottleMillis > 0:
+		return kafka.OffsetNotAvailable
+	}
+	r.next = r.to
+	return nil
 }
 
-func split(records protocol.RecordReader) (batches []fetched) {
-	stream, ok := records.(*protocol.RecordStream)
-	if !ok {
-		return nil
+// rawFetch is a fetch that kafka-go routes and sends, but whose answer it leaves to us. It would
+// decompress every batch without a limit, and allocate whatever a count or length claims.
+type rawFetch struct {
+	fetch.Request
+	response kmsg.FetchResponse
+}
+
+// Required is how kafka-go tells a protocol.RawExchanger which version the broker takes.
+func (x *rawFetch) Required(versions map[protocol.ApiKey]int16) bool {
+	x.response.Version = versions[protocol.Fetch]
+	return true
+}
+
+func (x *rawFetch) RawExchange(broker io.ReadWriter) (protocol.Message, error) {
+	if err := protocol.WriteRequest(broker, x.response.Version, 0, clientID, &x.Request); err != nil {
+		return nil, err
 	}
-	for _, b := range stream.Records {
-		switch b := b.(type) {
-		case *protocol.RecordBatch:
-			batches = append(batches, fetched{b.BaseOffset, b.ProducerID, b.BaseSequence, b.Records})
-		case *protocol.ControlBatch:
-			batches = append(batches, fetched{b.BaseOffset, Anonymous.ID, -1, b.Records})
-		default:
-			batches = append(batches, fetched{-1, Anonymous.ID, -1, b})
-		}
+	var head struct{ Size, Correlation uint32 } // conn has checked the size
+	if err := binary.Read(broker, binary.BigEndian, &head); err != nil {
+		return nil, err
 	}
-	return batches
+	body := make([]byte, max(head.Size, 4)-4)
+	if _, err := io.ReadFull(broker, body); err != nil {
+		return nil, err
+	}
+	err := x.response.ReadFrom(body)
+	switch topics := x.response.Topics; {
+	case err != nil:
+		return nil, errors.New("the broker's answer is malformed")
+	case len(topics) == 0:
+		return nil, protocol.ErrNoTopic
+	case len(topics) > 1 || len(topics[0].Partitions) != 1:
+		return nil, errors.New("the broker's answer is not for one partition")
+	}
+	return x, nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/segmentio/kafka-go/compress"
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -19,10 +20,11 @@ const MaxBatchBytes = 64 << 20
 
 const (
 	maxResponseBytes = MaxBatchBytes + 1<<20
-	maxItems         = 500_000 // records and headers, for each of which kafka-go allocates
-	enoughBytes      = 8 << 20 // of one response; its other batches are fetched again
+	maxItems         = 500_000 // records and headers of one batch
+	enoughBytes      = 8 << 20 // what is decompressed of a batch before it is known to be within the limit
 
-	compressionBits = 7
+	compressionBits = 7 // of a batch's attributes
+	controlBit      = 32
 )
 
 var (
@@ -30,79 +32,53 @@ var (
 	errForged = errors.New("its counts and lengths do not match its bytes")
 )
 
-// inflate returns a fetch response with its batches checked and decompressed.
-// kafka-go would decompress all of them without a limit, and allocate whatever
-// a count or length claims.
-func inflate(frame []byte, version int16) ([]byte, error) {
-	response := kmsg.FetchResponse{Version: version}
-	if len(frame) < 8 || response.ReadFrom(frame[8:]) != nil {
-		return nil, errors.New("the broker's answer is malformed")
-	} else if len(response.Topics) == 0 {
-		return frame, nil
-	} else if len(response.Topics) > 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, errors.New("the broker's answer is not for one partition")
-	}
-	// In the versions that kafka-go uses, the batches come last.
-	batches := response.Topics[0].Partitions[0].RecordBatches
-	start := len(frame) - len(batches)
-	out := bytes.NewBuffer(append(make([]byte, 0, 4*min(len(frame), fetchBytes)), frame[:start]...))
-	for items := 0; len(batches) >= batchOverhead && out.Len() < enoughBytes && items < maxItems; {
-		size := 12 + int64(binary.BigEndian.Uint32(batches[8:]))
-		if size > int64(len(batches)) {
-			break // the broker cuts the last one short
-		}
-		before := out.Len()
-		n, err := inflateBatch(out, batches[:size])
-		if err != nil && before == start {
-			return nil, err
-		} else if err != nil { // it may lie past the offsets that are wanted
-			out.Truncate(before)
+// split returns the whole batches in a response that reach an offset. The broker may cut the last one short.
+func split(data []byte, offset int64) (batches [][]byte) {
+	for len(data) >= batchOverhead {
+		size := 12 + int64(binary.BigEndian.Uint32(data[8:]))
+		if size > int64(len(data)) {
 			break
 		}
-		items, batches = items+n, batches[size:]
+		var b kmsg.RecordBatch
+		err := b.ReadFrom(data[:size])
+		if err != nil || b.Magic != 2 || b.FirstOffset+int64(b.LastOffsetDelta) >= offset {
+			batches = append(batches, data[:size]) // inflateBatch refuses the malformed ones
+		}
+		data = data[size:]
 	}
-	frame = out.Bytes()
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
-	binary.BigEndian.PutUint32(frame[start-4:], uint32(len(frame)-start))
-	return frame, nil
+	return batches
 }
 
-// inflateBatch appends a batch without its compression, and counts its records and headers.
-func inflateBatch(out *bytes.Buffer, batch []byte) (items int, err error) {
-	offset := int64(binary.BigEndian.Uint64(batch))
-	refuse := func(cause error) (int, error) {
-		return 0, fault.Damaged(`the batch at offset %d is not Fulldelta's and cannot be read: %w; stop its writer, and publish to a new "topic"`, offset, cause)
+// inflateBatch checks a batch, and returns it with its Records decompressed, for which it reuses out.
+func inflateBatch(out *bytes.Buffer, batch []byte) (b kmsg.RecordBatch, err error) {
+	refuse := func(cause error) error {
+		return fault.Damaged(`the batch at offset %d is not Fulldelta's and cannot be read: %w; stop its writer, and publish to a new "topic"`, b.FirstOffset, cause)
 	}
-	if len(batch) < batchOverhead || batch[16] != 2 {
-		return refuse(errors.New("it is not in the format of Kafka 0.11 and later"))
-	} else if crc32.Checksum(batch[21:], castagnoli) != binary.BigEndian.Uint32(batch[17:]) {
-		return 0, fmt.Errorf("the batch at offset %d fails its checksum", offset)
+	if err := b.ReadFrom(batch); err != nil || b.Magic != 2 {
+		return b, refuse(errors.New("it is not in the format of Kafka 0.11 and later"))
 	}
-	at := out.Len()
-	out.Write(batch[:batchOverhead])
-	if err := decompress(out, batch[batchOverhead:], compress.Compression(batch[22]&compressionBits)); err != nil {
-		return refuse(err)
+	if crc32.Checksum(batch[21:], castagnoli) != uint32(b.CRC) {
+		return b, fmt.Errorf("the batch at offset %d fails its checksum", b.FirstOffset)
 	}
-	batch = out.Bytes()[at:]
-	if items, err = countItems(batch[batchOverhead:], binary.BigEndian.Uint32(batch[57:])); err != nil {
-		return refuse(err)
+	if compression := compress.Compression(b.Attributes & compressionBits); compression != compress.None {
+		if err := decompress(out, b.Records, compression); err != nil {
+			return b, refuse(err)
+		}
+		b.Records = out.Bytes()
 	}
-	batch[22] &^= compressionBits
-	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
-	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], castagnoli))
-	return items, nil
+	if _, err := countItems(&b); err != nil {
+		return b, refuse(err)
+	}
+	return b, nil
 }
 
 func decompress(out *bytes.Buffer, data []byte, compression compress.Compression) error {
-	if compression == compress.None {
-		out.Write(data)
-		return nil
-	}
 	codec := compression.Codec()
 	if codec == nil {
 		return fmt.Errorf("its compression, number %d, is unknown", compression)
 	}
-	at, records := out.Len(), codec.NewReader(bytes.NewReader(data))
+	out.Reset()
+	records := codec.NewReader(bytes.NewReader(data))
 	defer records.Close()
 	size, err := out.ReadFrom(io.LimitReader(records, enoughBytes))
 	if err != nil || size < enoughBytes {
@@ -110,53 +86,46 @@ func decompress(out *bytes.Buffer, data []byte, compression compress.Compression
 	}
 	// A large batch is measured before it is kept, so that a refusal takes little memory.
 	rest, err := io.Copy(io.Discard, io.LimitReader(records, MaxBatchBytes))
-	if size += rest; err != nil {
+	if err != nil {
 		return err
-	} else if size > MaxBatchBytes {
+	} else if size+rest > MaxBatchBytes {
 		return errLimit
 	}
 	again := codec.NewReader(bytes.NewReader(data))
 	defer again.Close()
-	out.Truncate(at)
-	out.Grow(int(size) + bytes.MinRead)
+	out.Reset()
+	out.Grow(int(size+rest) + bytes.MinRead)
 	_, err = out.ReadFrom(again)
 	return err
 }
 
-// countItems walks a batch's records as kafka-go will.
-func countItems(records []byte, count uint32) (items int, err error) {
-	number := func() int64 {
-		v, n := binary.Varint(records)
-		if n <= 0 {
-			err = errForged
-			return 0
-		}
-		records = records[n:]
-		return v
-	}
-	skip := func(n int64) {
-		if n > int64(len(records)) {
-			err = errForged
-		} else {
-			records = records[max(n, 0):]
-		}
-	}
-	for ; count > 0 && err == nil && items <= maxItems; count-- {
-		number() // length
-		skip(1)  // attributes
-		number() // time
-		number() // offset
-		skip(number())
-		skip(number())
-		for headers := number(); headers > 0 && err == nil; headers-- {
-			skip(number())
-			skip(number())
-			items++
-		}
-		items++
+// countItems counts a batch's records and headers, and checks that all of them are there.
+func countItems(b *kmsg.RecordBatch) (items int, err error) {
+	in := kbin.Reader{Src: b.Records}
+	for left := uint32(b.NumRecords); left > 0 && in.Ok() && items <= maxItems; left-- {
+		_, headers := readRecord(&in, new(Record))
+		items += 1 + headers
 	}
 	if items > maxItems {
 		return 0, errLimit
+	} else if !in.Ok() {
+		return 0, errForged
 	}
-	return items, err
+	return items, nil
+}
+
+// readRecord sets r's bytes. kmsg.Record would allocate for every header that a record claims.
+func readRecord(in *kbin.Reader, r *Record) (offsetDelta int64, headers int) {
+	in.Varint()  // length
+	in.Int8()    // attributes
+	in.Varlong() // time
+	offsetDelta = in.Varlong()
+	r.Key, r.Value, r.ID = in.VarintBytes(), in.VarintBytes(), nil
+	for claimed := int(in.Varint()); headers < claimed && in.Ok(); headers++ {
+		name, value := in.VarintBytes(), in.VarintBytes()
+		if string(name) == idHeader {
+			r.ID = value
+		}
+	}
+	return offsetDelta, headers
 }

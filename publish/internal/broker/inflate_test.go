@@ -53,9 +53,9 @@ func FuzzInflateBatch(f *testing.F) {
 		if len(batch) < batchOverhead {
 			return
 		}
-		var out bytes.Buffer
-		if items, err := inflateBatch(&out, resealed(bytes.Clone(batch))); err == nil && (items > maxItems || items > out.Len()) {
-			t.Errorf("accepted %d records and headers in %d bytes", items, out.Len())
+		b, err := inflateBatch(new(bytes.Buffer), resealed(bytes.Clone(batch)))
+		if items, _ := countItems(&b); err == nil && (items > maxItems || items > len(b.Records)) {
+			t.Errorf("accepted %d records and headers in %d bytes", items, len(b.Records))
 		}
 	})
 }
