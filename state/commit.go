@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"time"
@@ -24,9 +23,9 @@ func (d *Draft) Commit(ctx context.Context, m Manifest) (*Manifest, error) {
 	}
 	d.err = errFinished
 	m.ID, m.Number, m.Base = d.id, cmp.Or(m.Number, d.slot), cmp.Or(m.Base, FromParent)
-	m.Parent, m.layout = "", layout{Slot: d.slot, Ordinal: 1}
+	m.Parent, m.location = "", location{Slot: d.slot, Ordinal: 1}
 	if d.parent != nil {
-		m.Parent, m.layout.Ordinal = d.parent.ID, d.parent.layout.Ordinal+1
+		m.Parent, m.location.Ordinal = d.parent.ID, d.parent.location.Ordinal+1
 	}
 	if err := d.check(&m); err != nil {
 		return nil, fmt.Errorf("storing run %d: %w", m.Number, err)
@@ -43,7 +42,7 @@ func (d *Draft) Commit(ctx context.Context, m Manifest) (*Manifest, error) {
 	}
 	h := d.history
 	// The head only makes the loss of this manifest show. Prune writes it if this fails.
-	_ = h.mark(ctx, headName(d.slot))
+	_ = h.files.mark(ctx, headName(d.slot))
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -74,20 +73,20 @@ func (d *Draft) check(m *Manifest) error {
 
 // build stores the rest of the log and the new snapshot, and describes them in m.
 func (d *Draft) build(ctx context.Context, m *Manifest) (err error) {
-	m.Counts, m.Rows, m.Checksum, m.layout.snapshot = schemas.Counts{}, d.baseRows, d.baseSum, d.base
+	m.Counts, m.Rows, m.Checksum, m.location.snapshot = schemas.Counts{}, d.baseRows, d.baseSum, d.base
 	if d.log == nil {
 		return nil
 	}
 	if err := d.log.finish(ctx); err != nil {
 		return err
 	}
-	m.Counts, m.Checksum, m.layout.Log = d.log.counts, d.log.sum, d.log.parts
+	m.Counts, m.Checksum, m.location.Log = d.log.counts, d.log.sum, d.log.parts
 	m.Rows += m.Inserts - m.Deletes
 	if len(d.base.Snapshot) == 0 {
-		m.layout.Snapshot = m.layout.Log
+		m.location.Snapshot = m.location.Log
 		return nil
 	}
-	m.layout.snapshot, err = d.apply(ctx, m.layout.Log)
+	m.location.snapshot, err = d.apply(ctx, m.location.Log)
 	return err
 }
 
@@ -99,11 +98,8 @@ func (d *Draft) publish(ctx context.Context, m *Manifest) error {
 	}
 	written := d.written
 	d.written = nil // the manifest may exist from here on
-	name := d.history.prefix + manifestName(d.slot)
-	putErr := d.history.store.Put(ctx, name, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
+	name := manifestName(d.slot)
+	putErr := d.files.put(ctx, name, data)
 	if putErr == nil {
 		return nil
 	}
@@ -111,7 +107,7 @@ func (d *Draft) publish(ctx context.Context, m *Manifest) error {
 	// Even a taken name may be our own doing: a store may retry a Put whose reply was lost.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
 	defer cancel()
-	stored, err := d.history.readFile(ctx, name)
+	stored, err := d.files.readFile(ctx, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // a request under way can still arrive, so the parts stay
 		return fmt.Errorf("storing run %d: %w", m.Number, putErr)
@@ -119,6 +115,23 @@ func (d *Draft) publish(ctx context.Context, m *Manifest) error {
 		return fmt.Errorf("storing run %d: %w; if it was stored after all, the next run will find it", m.Number, putErr)
 	case !bytes.Equal(stored, data):
 		d.written = written
+		return d.lost()
+	}
+	return nil
+}
+
+// seal keeps Sweep away from the draft's parts.
+func (d *Draft) seal(ctx context.Context) error {
+	if len(d.written) == 0 {
+		return nil
+	}
+	stands, err := d.files.propose(ctx, d.attempt, mayCommit)
+	if err != nil {
+		if now, lookErr := d.files.look(ctx); lookErr == nil && now.nextSlot() > d.slot {
+			return d.lost() // the winner pruned the unfinished verdict
+		}
+		return fmt.Errorf("writing state: %w", err)
+	} else if !stands {
 		return d.lost()
 	}
 	return nil

@@ -78,7 +78,7 @@ func TestSwappedPartYieldsNoChange(t *testing.T) {
 	s := new(storetest.Memory)
 	h := open(t, s)
 	first, second := commit(t, h, version(0, 3, 1, 1)), commit(t, h, version(0, 3, 1, 2))
-	storetest.Write(t, s, testPrefix+second.layout.Log[0].Name, storetest.Read(t, s, testPrefix+first.layout.Log[0].Name))
+	storetest.Write(t, s, testPrefix+second.location.Log[0].Name, storetest.Read(t, s, testPrefix+first.location.Log[0].Name))
 	if log, err := logOf(t.Context(), h, second); len(log) > 0 || !errors.Is(err, fault.ErrDamaged) {
 		t.Errorf("read %v, %v", log, err)
 	}
@@ -101,7 +101,7 @@ func TestOpenMissesNoLostManifest(t *testing.T) {
 func TestPruneDeletesNothingBesideADamagedSnapshot(t *testing.T) {
 	s := stored(t, 3)
 	h := open(t, s)
-	must(t, s.Delete(t.Context(), testPrefix+h.Latest().layout.Snapshot[0].Name))
+	must(t, s.Delete(t.Context(), testPrefix+h.Latest().location.Snapshot[0].Name))
 	before := storetest.Names(t, s, "")
 	if _, err := h.Prune(t.Context(), Retention{}); !errors.Is(err, fault.ErrDamaged) || !slices.Equal(before, storetest.Names(t, s, "")) {
 		t.Errorf("Prune = %v", err)
@@ -113,8 +113,8 @@ func TestVerifyChecksTotals(t *testing.T) {
 		"rows":     func(m *Manifest) { m.Rows++ },
 		"counts":   func(m *Manifest) { m.Updates++ },
 		"checksum": func(m *Manifest) { m.Checksum.Apply(change{after: "x"}.bytes()) },
-		"hash":     func(m *Manifest) { m.layout.Snapshot[0].Hash = "0" },
-		"order":    func(m *Manifest) { slices.Reverse(m.layout.Snapshot) },
+		"hash":     func(m *Manifest) { m.location.Snapshot[0].Hash = "0" },
+		"order":    func(m *Manifest) { slices.Reverse(m.location.Snapshot) },
 	} {
 		s := stored(t, 2)
 		m := commit(t, open(t, s), version(0, 30, 1, 5))

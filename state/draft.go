@@ -21,6 +21,7 @@ var errFinished = errors.New("writing state: the run was already committed or ab
 // safe for concurrent use, but the streams from Base are independent of it.
 type Draft struct {
 	history *History
+	files   folder
 	id      string
 	attempt string // what the names of its parts start with
 	slot    int64
@@ -41,10 +42,10 @@ type Draft struct {
 
 // Begin starts the run that follows Latest. id is its UUID.
 func (h *History) Begin(id string) *Draft {
-	v := h.view()
-	d := &Draft{history: h, id: id, attempt: newAttempt(v.nextSlot(), id), slot: v.nextSlot(), parent: v.latest}
+	v := h.listing()
+	d := &Draft{history: h, files: h.files, id: id, attempt: newAttempt(v.nextSlot(), id), slot: v.nextSlot(), parent: v.latest}
 	if p := d.parent; p != nil {
-		d.base, d.baseRows, d.baseSum = p.layout.snapshot, p.Rows, p.Checksum
+		d.base, d.baseRows, d.baseSum = p.location.snapshot, p.Rows, p.Checksum
 	}
 	if !runIDs.MatchString(id) {
 		d.err = fmt.Errorf("writing state: the run id %q is not a UUID", id)
@@ -81,7 +82,7 @@ func (d *Draft) Base(ctx context.Context) (schemas.Stream[schemas.Row], error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	return d.history.readSnapshot(ctx, d.base, d.overtaken).Rows(), nil
+	return d.files.readSnapshot(ctx, d.base, d.overtaken).Rows(), nil
 }
 
 // Add appends a copy of c to the change log. Keys must ascend, and c.Before must
@@ -113,16 +114,16 @@ func (d *Draft) Abort(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
 	defer cancel()
 	for _, name := range d.written {
-		_ = d.history.store.Delete(ctx, d.history.prefix+name)
+		_ = d.files.delete(ctx, name)
 	}
 	d.written = nil
 }
 
 // overtaken reports whether another run has taken the draft's slot, or swept its parts.
-func (d *Draft) overtaken(now view) bool {
+func (d *Draft) overtaken(now listing) bool {
 	return now.nextSlot() > d.slot || now.verdicts[d.attempt]
 }
 
 func (d *Draft) lost() error {
-	return fault.Busy("another run took %s, so this one stored nothing; try again", d.history.prefix+manifestName(d.slot))
+	return fault.Busy("another run took %s, so this one stored nothing; try again", d.files.prefix+manifestName(d.slot))
 }

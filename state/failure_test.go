@@ -60,12 +60,12 @@ func captureAndPrune(ctx context.Context, s store.Store, next step) (*Manifest, 
 
 func checkFailure(t *testing.T, failing *storetest.Failing, next step) {
 	s := failing.Store
-	before := open(t, s).view().nextSlot()
+	before := open(t, s).listing().nextSlot()
 	m, err := captureAndPrune(t.Context(), failing, next)
 	if err != nil && (!errors.Is(err, storetest.ErrInjected) || errors.Is(err, fault.ErrDamaged)) {
 		t.Fatalf("operation %d: %v", failing.N, err)
 	}
-	stored := open(t, s).view().nextSlot() > before
+	stored := open(t, s).listing().nextSlot() > before
 	if stored != (m != nil) && (!stored || !failing.Crash) { // only a crash leaves the outcome open
 		t.Fatalf("operation %d: stored = %t, but Commit returned %v, %v", failing.N, stored, m, err)
 	}

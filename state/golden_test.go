@@ -69,7 +69,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	}
 	want := goldenManifest(goldenSteps[4])
 	want.Base, want.Rows, want.Counts = FromParent, 12, schemas.Counts{Inserts: 1, Updates: 2, Deletes: 1}
-	varying := cmpopts.IgnoreFields(want, "Run.ID", "Run.Checksum", "Parent", "Stored", "layout")
+	varying := cmpopts.IgnoreFields(want, "Run.ID", "Run.Checksum", "Parent", "Stored", "location")
 	if d := cmp.Diff(want, *h.Latest(), varying); d != "" || h.Latest().Stored.Equal(time.Time{}) {
 		t.Errorf("run 8, stored %v:\n%s", h.Latest().Stored, d)
 	}

@@ -25,8 +25,8 @@ func TestOnlyTouchedPartsAreWritten(t *testing.T) {
 		m := commit(t, h, rows)
 		return len(storetest.Names(t, s, fmt.Sprintf("%s%s%010d", testPrefix, partsDir, m.Number)))
 	}
-	if got, m := newParts(), h.Latest(); got < 10 || got != len(m.layout.Snapshot) {
-		t.Errorf("a first run wrote %d parts for a snapshot of %d", got, len(m.layout.Snapshot))
+	if got, m := newParts(), h.Latest(); got < 10 || got != len(m.location.Snapshot) {
+		t.Errorf("a first run wrote %d parts for a snapshot of %d", got, len(m.location.Snapshot))
 	}
 	if got := newParts(); got != 0 {
 		t.Errorf("a run with no change wrote %d parts", got)
@@ -41,7 +41,7 @@ func TestPartsKeepTheirSize(t *testing.T) {
 	h, rows := open(t, new(storetest.Memory)), model{}
 	random := rand.New(rand.NewPCG(1, 2))
 	check := func() {
-		parts := commit(t, h, rows).layout.Snapshot
+		parts := commit(t, h, rows).location.Snapshot
 		for i, p := range parts {
 			if p.Raw > 2*h.partSize || p.Raw < h.partSize/4 && i < len(parts)-1 {
 				t.Fatalf("part %d of %d has %d bytes", i, len(parts), p.Raw)

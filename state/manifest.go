@@ -37,11 +37,11 @@ type Manifest struct {
 	Partial bool                       `json:"partial"`          // the events so far do not add up to the whole table
 	Limits  map[string]json.RawMessage `json:"limits,omitempty"` // what each sink last allowed; opaque here
 
-	layout layout
+	location location
 }
 
-// layout is a run's place in the history, and where its rows are.
-type layout struct {
+// location is a run's place in the history, and where its rows are.
+type location struct {
 	Slot    int64 `json:"slot"`    // the parent's number plus one
 	Ordinal int   `json:"ordinal"` // how many manifests there are, up to and with this one
 	snapshot
@@ -51,7 +51,7 @@ type layout struct {
 type manifestFile struct {
 	Format int `json:"format"`
 	*Manifest
-	layout
+	location
 }
 
 // seal is a manifest's first line. It is the same in every format, so that a
@@ -59,7 +59,7 @@ type manifestFile struct {
 func seal(rest []byte) []byte { return fmt.Appendf(nil, "{\"xxh3\":\"%016x\",\n", xxh3.Hash(rest)) }
 
 func (m *Manifest) encode() ([]byte, error) {
-	object, err := json.Marshal(manifestFile{format, m, m.layout})
+	object, err := json.Marshal(manifestFile{format, m, m.location})
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func decodeManifest(name string, data []byte) (*Manifest, error) {
 	if err != nil {
 		return nil, damaged(name, "is not a valid manifest: %v", err)
 	}
-	file.Manifest.layout = file.layout
+	file.Manifest.location = file.location
 	return file.Manifest, nil
 }
 
@@ -100,6 +100,9 @@ func (m *Manifest) validate() error {
 	}
 	return m.Table.Validate()
 }
+
+func (m *Manifest) logPruned(now listing) bool      { return !now.pruned.keepsLog(m.Number) }
+func (m *Manifest) snapshotPruned(now listing) bool { return !now.pruned.keepsSnapshot(m.Number) }
 
 // undoes reports whether m's log leads back from m's snapshot to its parent's.
 func (m *Manifest) undoes(parent *Manifest) bool {

@@ -229,15 +229,15 @@ func strays(t tester, h *History) []string {
 	t.Helper()
 	runs, err := h.After(t.Context(), 0)
 	must(t, err)
-	names, err := h.list(t.Context())
+	names, err := h.files.list(t.Context())
 	must(t, err)
 	var used []part
 	for _, m := range runs {
 		if h.HasLog(m) {
-			used = append(used, m.layout.Log...)
+			used = append(used, m.location.Log...)
 		}
-		if h.view().pruned.keepsSnapshot(m.Number) {
-			used = append(used, m.layout.parts()...)
+		if h.listing().pruned.keepsSnapshot(m.Number) {
+			used = append(used, m.location.parts()...)
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool {

@@ -33,7 +33,8 @@ func rawSize(parts []part) (size int64) {
 func (d *Draft) apply(ctx context.Context, log []part) (next snapshot, err error) {
 	next = snapshot{d.base.Snapshot, log}
 	if len(d.base.Overlay) > 0 {
-		if next.Overlay, err = d.extendOverlay(ctx, log); err != nil {
+		next.Overlay, err = d.extendOverlay(ctx, log)
+		if err != nil {
 			return next, err
 		}
 	}
@@ -46,7 +47,7 @@ func (d *Draft) apply(ctx context.Context, log []part) (next snapshot, err error
 
 // extendOverlay stores the base's overlay and the log as one list of changes.
 func (d *Draft) extendOverlay(ctx context.Context, log []part) ([]part, error) {
-	older, newer := d.history.cursor(d.base.Overlay, d.overtaken), d.history.cursor(log, d.overtaken)
+	older, newer := d.files.cursor(d.base.Overlay, d.overtaken), d.files.cursor(log, d.overtaken)
 	defer older.close()
 	defer newer.close()
 	d.edits = newEdits(d.base.Snapshot)
@@ -65,23 +66,23 @@ func (d *Draft) extendOverlay(ctx context.Context, log []part) ([]part, error) {
 
 // combine takes the next key's change from either cursor, or both as one.
 func combine(ctx context.Context, older, newer *cursor) (*schemas.Change, error) {
-	if err := older.load(ctx); err != nil {
+	if err := older.peek(ctx); err != nil {
 		return nil, err
 	}
-	if err := newer.load(ctx); err != nil || older.head == nil && newer.head == nil {
+	if err := newer.peek(ctx); err != nil || older.head == nil && newer.head == nil {
 		return nil, err
 	}
 	switch {
 	case newer.head == nil || older.head != nil && bytes.Compare(older.head.Key, newer.head.Key) < 0:
-		older.loaded = false
+		older.peeked = false
 		return older.head, nil
 	case older.head == nil || !bytes.Equal(older.head.Key, newer.head.Key):
-		newer.loaded = false
+		newer.peeked = false
 		return newer.head, nil
 	case !bytes.Equal(older.head.After, newer.head.Before):
 		return nil, errMismatch
 	}
-	older.loaded, newer.loaded = false, false
+	older.peeked, newer.peeked = false, false
 	older.head.After = newer.head.After
 	return older.head, nil
 }

@@ -27,12 +27,12 @@ func TestSmallChangesCollectInAnOverlay(t *testing.T) {
 		}
 		rows[fmt.Sprintf("%06d", random.IntN(600))] = fmt.Sprint("once in run ", run)
 		m := commit(t, h, rows)
-		if len(last.layout.Overlay) > 0 && len(m.layout.Overlay) > 0 {
+		if len(last.location.Overlay) > 0 && len(m.location.Overlay) > 0 {
 			extended++
-		} else if len(last.layout.Overlay) > 0 {
+		} else if len(last.location.Overlay) > 0 {
 			rewritten++
 		}
-		if overlayShare*rawSize(m.layout.Overlay) > rawSize(m.layout.Snapshot) {
+		if overlayShare*rawSize(m.location.Overlay) > rawSize(m.location.Snapshot) {
 			t.Fatalf("run %d: the overlay has outgrown its share", m.Number)
 		}
 		prune(t, h, Retention{Runs: 1, Snapshots: 1})
@@ -60,7 +60,7 @@ func TestAnOverlayOfFormat1StillOpens(t *testing.T) {
 	}
 	disk := store.NewDisk("testdata/format1/overlay")
 	wantLatest(t, disk, changed)
-	if len(open(t, disk).Latest().layout.Overlay) == 0 {
+	if len(open(t, disk).Latest().location.Overlay) == 0 {
 		t.Error("the folder has no overlay")
 	}
 }

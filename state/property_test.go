@@ -91,9 +91,9 @@ func checkPrune(t *rapid.T, h *History, runs []expected) {
 			needed = all[i]
 		}
 	}
-	before := h.view().pruned
+	before := h.listing().pruned
 	prune(t, h, r)
-	after := h.view().pruned
+	after := h.listing().pruned
 	for i, m := range all {
 		age := len(all) - 1 - i
 		keep := age < max(r.Runs, 1) || r.NeededFrom > 0 && m.Number >= r.NeededFrom

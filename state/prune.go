@@ -53,32 +53,33 @@ func (w watermark) and(other watermark) watermark {
 // no longer commit. It returns how many parts it deleted. It needs no lock: a run
 // that can still commit uses only the newest snapshot and parts in a free slot.
 func (h *History) Prune(ctx context.Context, r Retention) (removed int, err error) {
-	v, err := h.look(ctx)
+	v, err := h.files.look(ctx)
 	if err != nil || v.latest == nil {
 		return 0, err
 	}
-	if v.pruned, err = h.watermarkFor(ctx, v, r); err != nil {
+	v.pruned, err = h.watermarkFor(ctx, v, r)
+	if err != nil {
 		return 0, err
 	}
 	kept, err := h.keptParts(ctx, v)
 	if err != nil {
 		return 0, err
 	}
-	names, err := h.list(ctx) // again: the first listing may have missed parts of the newest run
+	names, err := h.files.list(ctx) // again: the first listing may have missed parts of the newest run
 	if err != nil {
 		return 0, err
 	}
 	// With the newest snapshot damaged, the older ones are all that is left.
-	for _, p := range v.latest.layout.parts() {
+	for _, p := range v.latest.location.parts() {
 		if !listed(names, p.Name) {
-			return 0, h.missing(ctx, p.Name, func(now view) bool { return !now.pruned.keepsSnapshot(v.latest.Number) })
+			return 0, h.files.missing(ctx, p.Name, v.latest.snapshotPruned)
 		}
 	}
-	if head := headName(v.latest.layout.Slot); !listed(names, head) {
-		err = h.mark(ctx, head)
+	if head := headName(v.latest.location.Slot); !listed(names, head) {
+		err = h.files.mark(ctx, head)
 	}
 	if err == nil && v.pruned != (watermark{}) && !listed(names, v.pruned.name()) {
-		err = h.mark(ctx, v.pruned.name())
+		err = h.files.mark(ctx, v.pruned.name())
 	}
 	if err != nil {
 		return 0, fmt.Errorf("pruning state: %w", err)
@@ -88,7 +89,7 @@ func (h *History) Prune(ctx context.Context, r Retention) (removed int, err erro
 		if !v.obsolete(name, kept) {
 			continue
 		}
-		if err := h.store.Delete(ctx, h.prefix+name); err != nil {
+		if err := h.files.delete(ctx, name); err != nil {
 			return removed, fmt.Errorf("pruning state: %w", err)
 		}
 		if strings.HasPrefix(name, partsDir) {
@@ -99,7 +100,7 @@ func (h *History) Prune(ctx context.Context, r Retention) (removed int, err erro
 }
 
 // adopt takes over a watermark, but leaves Latest as it is.
-func (h *History) adopt(v view) {
+func (h *History) adopt(v listing) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.seen.pruned = h.seen.pruned.and(v.pruned)
@@ -110,7 +111,7 @@ func listed(names []string, name string) bool {
 	return found
 }
 
-func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (watermark, error) {
+func (h *History) watermarkFor(ctx context.Context, v listing, r Retention) (watermark, error) {
 	oldest := func(keep int) int64 {
 		if i := len(v.slots) - max(keep, 1); i > 0 {
 			return v.number(i)
@@ -123,7 +124,7 @@ func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (waterm
 	}
 	w.logs = min(w.logs, r.NeededFrom)
 	// The snapshot before the first run that cannot be undone has to stay.
-	err := h.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
+	err := h.files.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
 		if parent != nil && canUndo(v, parent, m) != nil {
 			w.pinned = parent.Number
 		}
@@ -132,14 +133,14 @@ func (h *History) watermarkFor(ctx context.Context, v view, r Retention) (waterm
 	return v.pruned.and(w), err
 }
 
-func (h *History) keptParts(ctx context.Context, v view) (map[string]bool, error) {
+func (h *History) keptParts(ctx context.Context, v listing) (map[string]bool, error) {
 	kept := map[string]bool{}
 	retained := func(i int) bool { return v.pruned.keepsLog(v.number(i)) || v.pruned.keepsSnapshot(v.number(i)) }
-	return kept, h.eachManifest(ctx, v, 0, retained, func(m *Manifest) (bool, error) {
-		for _, p := range m.layout.Log {
+	return kept, h.files.eachManifest(ctx, v, 0, retained, func(m *Manifest) (bool, error) {
+		for _, p := range m.location.Log {
 			kept[p.Name] = kept[p.Name] || v.pruned.keepsLog(m.Number)
 		}
-		for _, p := range m.layout.parts() {
+		for _, p := range m.location.parts() {
 			kept[p.Name] = kept[p.Name] || v.pruned.keepsSnapshot(m.Number)
 		}
 		return true, nil
@@ -147,9 +148,9 @@ func (h *History) keptParts(ctx context.Context, v view) (map[string]bool, error
 }
 
 // obsolete reports whether neither a retained run nor one under way needs a file.
-func (v view) obsolete(name string, kept map[string]bool) bool {
+func (v listing) obsolete(name string, kept map[string]bool) bool {
 	name, _, unfinished := strings.Cut(name, store.TempMark)
-	newest := v.latest.layout.Slot
+	newest := v.latest.location.Slot
 	if n := numbersIn(partNames, name); n != nil {
 		return n[0] <= newest && (unfinished || !kept[name])
 	}

@@ -100,7 +100,7 @@ func (d *Draft) rewrite(ctx context.Context, log []part) ([]part, error) {
 }
 
 func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, result [][]part) error {
-	changes := d.history.cursor(log, d.overtaken)
+	changes := d.files.cursor(log, d.overtaken)
 	defer changes.close()
 	if from := share[0].from; from > 0 {
 		if err := changes.skipThrough(ctx, d.base.Snapshot[from-1].Last); err != nil {
@@ -108,7 +108,7 @@ func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, r
 		}
 	}
 	for _, s := range share {
-		rows := d.history.cursor(d.base.Snapshot[s.from:s.to], d.overtaken)
+		rows := d.files.cursor(d.base.Snapshot[s.from:s.to], d.overtaken)
 		m := merge{rows: rows, changes: changes, last: d.base.Snapshot[s.to-1].Last, final: s.to == len(d.base.Snapshot)}
 		// Equal shares, so that a part that grew a little sheds no sliver.
 		count := max(1, (s.size+d.history.partSize/2)/d.history.partSize)
@@ -123,38 +123,6 @@ func (d *Draft) rewriteShare(ctx context.Context, share []stretch, log []part, r
 	return nil
 }
 
-// cursor lets a merge look at a change before it takes it.
-type cursor struct {
-	partReader
-	head   *schemas.Change // nil at the end
-	loaded bool            // head is there and not yet taken, or the end was seen
-}
-
-func (h *History) cursor(parts []part, overtaken func(now view) bool) *cursor {
-	return &cursor{partReader: partReader{history: h, parts: parts, overtaken: overtaken}}
-}
-
-func (c *cursor) load(ctx context.Context) (err error) {
-	if !c.loaded {
-		c.head, err = c.next(ctx)
-		c.loaded = true
-	}
-	return err
-}
-
-// skipThrough passes over all keys up to and with key.
-func (c *cursor) skipThrough(ctx context.Context, key []byte) error {
-	for len(c.parts) > 0 && bytes.Compare(c.parts[0].Last, key) <= 0 {
-		c.parts = c.parts[1:]
-	}
-	for {
-		if err := c.load(ctx); err != nil || c.head == nil || bytes.Compare(c.head.Key, key) > 0 {
-			return err
-		}
-		c.loaded = false
-	}
-}
-
 // merge applies to the rows of one stretch the changes that belong to it.
 type merge struct {
 	rows, changes *cursor
@@ -166,10 +134,10 @@ type merge struct {
 func (m *merge) next(ctx context.Context) (*schemas.Change, error) {
 	rows, changes := m.rows, m.changes
 	for {
-		if err := rows.load(ctx); err != nil {
+		if err := rows.peek(ctx); err != nil {
 			return nil, err
 		}
-		if err := changes.load(ctx); err != nil {
+		if err := changes.peek(ctx); err != nil {
 			return nil, err
 		}
 		order := 1 // of the row's key against the change's
@@ -182,18 +150,18 @@ func (m *merge) next(ctx context.Context) (*schemas.Change, error) {
 			return nil, nil
 		}
 		if order < 0 {
-			rows.loaded = false
+			rows.peeked = false
 			return rows.head, nil
 		}
 		var old []byte
 		if order == 0 {
-			old, rows.loaded = rows.head.After, false
+			old, rows.peeked = rows.head.After, false
 		}
 		c := changes.head
 		if !bytes.Equal(old, c.Before) {
 			return nil, errMismatch
 		}
-		changes.loaded = false
+		changes.peeked = false
 		if len(c.After) > 0 {
 			m.changed = schemas.Change{Key: c.Key, After: c.After}
 			return &m.changed, nil

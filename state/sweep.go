@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -21,16 +20,13 @@ const (
 )
 
 // propose stores a verdict on an attempt unless there is one, and reports whether it stands.
-func (h *History) propose(ctx context.Context, attempt string, v verdict) (bool, error) {
-	name := h.prefix + verdictsDir + attempt
-	err := h.store.Put(ctx, name, func(w io.Writer) error {
-		_, err := io.WriteString(w, string(v))
-		return err
-	})
+func (f folder) propose(ctx context.Context, attempt string, v verdict) (bool, error) {
+	name := verdictsDir + attempt
+	err := f.put(ctx, name, []byte(v))
 	if !errors.Is(err, fs.ErrExist) {
 		return err == nil, err
 	}
-	stored, err := h.readFile(ctx, name)
+	stored, err := f.readFile(ctx, name)
 	return err == nil && verdict(stored) == v, err
 }
 
@@ -38,11 +34,12 @@ func (h *History) propose(ctx context.Context, attempt string, v verdict) (bool,
 // of a killed run, and returns how many. A draft that is still alive then fails
 // as busy, so call it only where no other run is expected.
 func (h *History) Sweep(ctx context.Context) (removed int, err error) {
-	v := h.view()
+	v := h.listing()
 	for attempt, names := range v.attempts {
-		dead, err := h.condemn(ctx, attempt, v.nextSlot())
+		dead, err := h.files.condemn(ctx, attempt, v.nextSlot())
 		for i := 0; dead && err == nil && i < len(names); i++ {
-			if err = h.store.Delete(ctx, h.prefix+names[i]); err == nil {
+			err = h.files.delete(ctx, names[i])
+			if err == nil {
 				removed++
 			}
 		}
@@ -54,12 +51,13 @@ func (h *History) Sweep(ctx context.Context) (removed int, err error) {
 }
 
 // condemn reports whether it has made sure that an attempt never commits.
-func (h *History) condemn(ctx context.Context, attempt string, slot int64) (bool, error) {
-	if stands, err := h.propose(ctx, attempt, void); !stands {
+func (f folder) condemn(ctx context.Context, attempt string, slot int64) (bool, error) {
+	stands, err := f.propose(ctx, attempt, void)
+	if !stands {
 		return false, err
 	}
 	// Prune deletes verdicts once their slot is taken, so this one counts only if it is still free.
-	_, err := h.readFile(ctx, h.prefix+manifestName(slot))
+	_, err = f.readFile(ctx, manifestName(slot))
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
 	}
@@ -77,21 +75,4 @@ func attemptsAt(slot int64, names []string) map[string][]string {
 		}
 	}
 	return attempts
-}
-
-// seal keeps Sweep away from the draft's parts.
-func (d *Draft) seal(ctx context.Context) error {
-	if len(d.written) == 0 {
-		return nil
-	}
-	stands, err := d.history.propose(ctx, d.attempt, mayCommit)
-	if err != nil {
-		if now, lookErr := d.history.look(ctx); lookErr == nil && now.nextSlot() > d.slot {
-			return d.lost() // the winner pruned the unfinished verdict
-		}
-		return fmt.Errorf("writing state: %w", err)
-	} else if !stands {
-		return d.lost()
-	}
-	return nil
 }

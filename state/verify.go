@@ -15,8 +15,8 @@ type Report struct{ Runs, Logs, Snapshots int }
 // them against each other. It stops at the first damage.
 func (h *History) Verify(ctx context.Context) (Report, error) {
 	var report Report
-	v := h.view()
-	err := h.walk(ctx, v, 0, func(parent, m *Manifest) (bool, error) {
+	v := h.listing()
+	err := h.files.walk(ctx, v, 0, func(parent, m *Manifest) (bool, error) {
 		if v.pruned.keepsLog(m.Number) {
 			if err := h.verifyLog(ctx, parent, m); err != nil {
 				return false, err
@@ -39,30 +39,30 @@ func (h *History) Verify(ctx context.Context) (Report, error) {
 
 func sameSnapshot(a, b *Manifest) bool {
 	return a.Rows == b.Rows && a.Checksum == b.Checksum &&
-		slices.EqualFunc(a.layout.parts(), b.layout.parts(), func(p, q part) bool { return p.Name == q.Name })
+		slices.EqualFunc(a.location.parts(), b.location.parts(), func(p, q part) bool { return p.Name == q.Name })
 }
 
 func (h *History) verifyLog(ctx context.Context, parent, m *Manifest) error {
 	if parent == nil {
 		parent = &Manifest{Run: schemas.Run{Table: m.Table}}
 	}
-	log := h.readLog(ctx, m.layout.Log, func(now view) bool { return !now.pruned.keepsLog(m.Number) })
+	log := h.files.readLog(ctx, m.location.Log, m.logPruned)
 	got, err := tallyOf(ctx, log, parent.Checksum)
 	if err != nil {
 		return err
 	}
 	follows := m.Base == FromParent && parent.Table.Equal(m.Table)
 	if got.disordered || got.counts != m.Counts || follows && got.sum != m.Checksum {
-		return damaged(h.prefix+manifestName(m.layout.Slot), "does not agree with its change log")
+		return h.files.damaged(manifestName(m.location.Slot), "does not agree with its change log")
 	}
 	return nil
 }
 
 func (h *History) verifySnapshot(ctx context.Context, m *Manifest) error {
-	rows := h.readSnapshot(ctx, m.layout.snapshot, func(now view) bool { return !now.pruned.keepsSnapshot(m.Number) })
+	rows := h.files.readSnapshot(ctx, m.location.snapshot, m.snapshotPruned)
 	got, err := tallyOf(ctx, rows, schemas.Checksum{})
 	if err == nil && got != (tally{counts: schemas.Counts{Inserts: m.Rows}, sum: m.Checksum}) {
-		return damaged(h.prefix+manifestName(m.layout.Slot), "does not agree with its snapshot")
+		return h.files.damaged(manifestName(m.location.Slot), "does not agree with its snapshot")
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func (d *Draft) writeParts(ctx context.Context, next stream.NextFunc, limit int6
 		p := part{Name: partName(d.attempt, len(d.written)+1)}
 		d.written = append(d.written, p.Name) // first, since a Put that fails may still take effect
 		d.mu.Unlock()
-		err = d.history.store.Put(ctx, d.history.prefix+p.Name, func(w io.Writer) error {
+		err = d.files.store.Put(ctx, d.files.prefix+p.Name, func(w io.Writer) error {
 			return p.write(ctx, w, first, next, limit)
 		})
 		if err != nil {
@@ -36,7 +36,7 @@ func (d *Draft) writeParts(ctx context.Context, next stream.NextFunc, limit int6
 
 // writeError allows for another run having deleted this draft's files.
 func (d *Draft) writeError(ctx context.Context, err error) error {
-	if now, lookErr := d.history.look(ctx); lookErr == nil && d.overtaken(now) {
+	if now, lookErr := d.files.look(ctx); lookErr == nil && d.overtaken(now) {
 		return d.lost()
 	}
 	return fmt.Errorf("writing state: %w", err)

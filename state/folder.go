@@ -1,0 +1,135 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/fulldelta/fulldelta/internal/store"
+)
+
+// folder is one table's files. It remembers nothing of them, and takes names without the prefix.
+type folder struct {
+	store  store.Store
+	prefix string // ends in a slash
+}
+
+// walk visits the runs from the i'th on, and checks that each follows the one
+// before. The first one visited has a nil parent.
+func (f folder) walk(ctx context.Context, v listing, i int, visit func(parent, m *Manifest) (more bool, err error)) error {
+	var parent *Manifest
+	return f.eachManifest(ctx, v, i, func(int) bool { return true }, func(m *Manifest) (bool, error) {
+		if parent != nil && m.Parent != parent.ID {
+			return false, f.damaged(manifestName(m.location.Slot), "does not follow run %d: they come from different histories", parent.Number)
+		}
+		before := parent
+		parent = m
+		return visit(before, m)
+	})
+}
+
+// manifestsAtOnce hides an object store's latency.
+const manifestsAtOnce = 16
+
+// eachManifest visits the wanted runs from the i'th on, in order.
+func (f folder) eachManifest(ctx context.Context, v listing, i int, wanted func(i int) bool, visit func(*Manifest) (more bool, err error)) error {
+	for i < len(v.slots) {
+		var runs [manifestsAtOnce]*Manifest
+		var errs [manifestsAtOnce]error
+		var reading sync.WaitGroup
+		n := 0
+		for ; i < len(v.slots) && n < manifestsAtOnce; i++ {
+			if from, to := i, n; wanted(i) {
+				reading.Go(func() { runs[to], errs[to] = f.manifest(ctx, v, from) })
+				n++
+			}
+		}
+		reading.Wait()
+		for k, m := range runs[:n] {
+			if errs[k] != nil {
+				return errs[k]
+			}
+			more, err := visit(m)
+			if err != nil || !more {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// manifest returns the i'th run.
+func (f folder) manifest(ctx context.Context, v listing, i int) (*Manifest, error) {
+	if i == len(v.slots)-1 {
+		return v.latest, nil
+	}
+	m, err := f.readManifest(ctx, v.slots[i])
+	if err == nil && (m.Number != v.number(i) || m.location.Ordinal != i+1) {
+		return nil, f.damaged(manifestName(v.slots[i]), "does not fit between the manifests beside it")
+	}
+	return m, err
+}
+
+func (f folder) readManifest(ctx context.Context, slot int64) (*Manifest, error) {
+	name := manifestName(slot)
+	data, err := f.readFile(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, f.damaged(name, "is missing")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading state: %w", err)
+	}
+	m, err := decodeManifest(f.prefix+name, data)
+	if err == nil && m.location.Slot != slot {
+		return nil, f.damaged(name, "holds the manifest of run %d, which belongs elsewhere", m.Number)
+	}
+	return m, err
+}
+
+func (f folder) readFile(ctx context.Context, name string) ([]byte, error) {
+	file, err := f.store.Get(ctx, f.prefix+name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
+	return data, errors.Join(err, file.Close())
+}
+
+func (f folder) put(ctx context.Context, name string, data []byte) error {
+	return f.store.Put(ctx, f.prefix+name, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+func (f folder) delete(ctx context.Context, name string) error {
+	return f.store.Delete(ctx, f.prefix+name)
+}
+
+func (f folder) damaged(name, how string, args ...any) error {
+	return damaged(f.prefix+name, how, args...)
+}
+
+// mark stores an empty file, whose name says all.
+func (f folder) mark(ctx context.Context, name string) error {
+	if err := f.put(ctx, name, nil); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// list returns the table's files, without the prefix.
+func (f folder) list(ctx context.Context) ([]string, error) {
+	names, err := f.store.List(ctx, f.prefix)
+	if err != nil {
+		return nil, fmt.Errorf("listing state: %w", err)
+	}
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(name, f.prefix)
+	}
+	return names, nil
+}
