@@ -32,7 +32,7 @@ type chunk struct {
 	rows     int
 	lastKey  []byte
 	unsorted bool
-	touched  byte // keeps the loads of visit from being optimised away
+	touched  byte // keeps the reads of visit from being optimised away
 }
 
 // newChunk picks pages of a power of two, which the allocator does not round up.
@@ -103,7 +103,8 @@ func (c *chunk) reset() {
 			c.paged -= int64(cap(page))
 		}
 	}
-	if clear(c.pages); cap(c.index) > 2*c.rows {
+	clear(c.pages)
+	if cap(c.index) > 2*c.rows {
 		c.index = nil
 	}
 	c.pages, c.index, c.rows, c.lastKey, c.unsorted = c.pages[:0], c.index[:0], 0, nil, false

@@ -17,7 +17,8 @@ import (
 type poller struct{ credit int }
 
 func (p *poller) poll(ctx context.Context, row *schemas.Row) error {
-	if p.credit -= 256 + len(row.Key) + len(row.Value); p.credit > 0 {
+	p.credit -= 256 + len(row.Key) + len(row.Value)
+	if p.credit > 0 {
 		return nil
 	}
 	p.credit = 256 << 10

@@ -43,7 +43,8 @@ func (d *Changes) Rows() (old, current int64) { return d.old.rows, d.current.row
 // Next implements schemas.Stream.
 func (d *Changes) Next(ctx context.Context) (schemas.Change, bool, error) {
 	for d.err == nil {
-		if d.err = d.advance(ctx); d.err != nil {
+		d.err = d.advance(ctx)
+		if d.err != nil {
 			break
 		}
 		old, current := &d.old.row, &d.current.row

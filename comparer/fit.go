@@ -35,7 +35,8 @@ func fit(ctx context.Context, sorters []*sorter, o Options) ([]cursor, error) {
 	}
 	for len(spills) > 2 && memoryOf(spills) > o.Memory {
 		var err error
-		if spills, err = mergePass(ctx, spills, o); err != nil {
+		spills, err = mergePass(ctx, spills, o)
+		if err != nil {
 			return nil, err
 		}
 	}

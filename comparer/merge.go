@@ -48,7 +48,8 @@ func (m *merge) Next(ctx context.Context) (schemas.Row, bool, error) {
 		return schemas.Row{}, false, m.err
 	}
 	row := &m.heap[0].row
-	if m.err = m.poll(ctx, row); m.err != nil {
+	m.err = m.poll(ctx, row)
+	if m.err != nil {
 		return schemas.Row{}, false, m.err
 	}
 	return schemas.Row{Key: row.Key, Value: row.Value}, true, nil

@@ -91,7 +91,8 @@ func (s *sorter) spillChunk(ctx context.Context) error {
 		return nil
 	}
 	var row schemas.Row
-	if s.chunk.row(s.chunk.index[0].at, &row); bytes.Compare(row.Key, s.spilledKey) < 0 {
+	s.chunk.row(s.chunk.index[0].at, &row)
+	if bytes.Compare(row.Key, s.spilledKey) < 0 {
 		if err := s.seal(); err != nil {
 			return err
 		}

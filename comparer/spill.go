@@ -17,7 +17,8 @@ type tempFile struct {
 }
 
 func (f *tempFile) release() {
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		_ = f.Close() // nothing in it is needed any more
 	}
 }

@@ -32,7 +32,7 @@ type Cluster struct {
 // Kafka returns a Cluster, which connects when it is first used.
 func Kafka(o sink.Kafka) (*Cluster, error) {
 	policy := retry.Policy{For: o.RetryFor, Log: o.Log}
-	secure, err := loadTLS(o.TLS)
+	secure, err := readTLS(o.TLS)
 	if err != nil {
 		return nil, fmt.Errorf(`"tls" of "kafka": %w`, err)
 	}

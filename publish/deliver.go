@@ -36,7 +36,7 @@ func (t *Topic) deliver(ctx context.Context, d *sink.Delivery) error {
 	if err != nil {
 		return err
 	}
-	sent, err := t.send(ctx, entry, d)
+	sent, err := send(ctx, t, entry, d)
 	if err == nil {
 		err = t.close(ctx, entry, d, sent)
 	}
@@ -88,11 +88,12 @@ func (t *Topic) begin(ctx context.Context, chain ledger.Chain, d *sink.Delivery,
 		if i > 0 && run.Table.Equal(d.Runs[i-1].Table) {
 			continue
 		}
-		e, err := t.encoding(ctx, chain, run.Table, false)
+		e, err := t.cluster.encoding(ctx, t.name, chain, run.Table, false)
 		if err != nil {
 			return nil, err
 		}
-		if e.From = run.Number; !run.Table.Equal(last.Table) {
+		e.From = run.Number
+		if !run.Table.Equal(last.Table) {
 			e.ValueSchema = run.Table.ValueSchema(o.Format).Text
 		}
 		b.Encodings = append(b.Encodings, e)
@@ -133,22 +134,19 @@ func (t *Topic) close(ctx context.Context, entry ledger.Entry, d *sink.Delivery,
 }
 
 // endsFrom returns the partitions' ends, none of which may be below the expected one.
-func (t *Topic) endsFrom(ctx context.Context, expected []int64) (ends []int64, err error) {
-	for range 2 {
-		if ends, err = t.brokers.Offsets(ctx, t.name, len(expected), broker.End); err != nil {
+func (t *Topic) endsFrom(ctx context.Context, expected []int64) ([]int64, error) {
+	return confirmed(t.brokers, func() ([]int64, error) {
+		ends, err := t.brokers.Offsets(ctx, t.name, len(expected), broker.End)
+		if err != nil {
 			return nil, err
 		}
-		for p := range expected {
-			if ends[p] < expected[p] {
-				err = t.lost("ends at offset %d in partition %d, but was written up to %d", ends[p], p, expected[p])
+		for p, offset := range slices.Backward(expected) {
+			if ends[p] < offset {
+				return nil, t.lost("ends at offset %d in partition %d, but was written up to %d", ends[p], p, offset)
 			}
 		}
-		if err == nil {
-			break
-		}
-		t.brokers.Reconnect()
-	}
-	return ends, err
+		return ends, nil
+	})
 }
 
 var errClosed = errors.New("another process has finished the delivery")

@@ -35,16 +35,17 @@ func prefix(id int, schema schemas.Schema) []byte {
 
 // appendID appends an event's id header.
 func appendID(dst []byte, run, seq int64, op schemas.Op) []byte {
-	if dst = append(strconv.AppendInt(dst, run, 10), ':'); op == schemas.Read {
+	dst = append(strconv.AppendInt(dst, run, 10), ':')
+	if op == schemas.Read {
 		dst = append(dst, "s:"...)
 	}
 	return strconv.AppendInt(dst, seq, 10)
 }
 
-// encoding settles how a table's events are written after those in chain. It
+// encoding settles how a table's events are written to a topic, after those in chain. It
 // refuses whatever would change the bytes of a key, and so its partition.
-func (t *Topic) encoding(ctx context.Context, chain ledger.Chain, table *schemas.Table, dry bool) (e ledger.Encoding, err error) {
-	format, registry := t.cluster.options.Format, t.cluster.registry
+func (c *Cluster) encoding(ctx context.Context, topic string, chain ledger.Chain, table *schemas.Table, dry bool) (e ledger.Encoding, err error) {
+	format, registry := c.options.Format, c.registry
 	codec, err := schemas.NewEventCodec(table, format)
 	if err != nil {
 		return e, err
@@ -52,27 +53,30 @@ func (t *Topic) encoding(ctx context.Context, chain ledger.Chain, table *schemas
 	var was *ledger.Encoding
 	if last := chain.Last(); last != nil {
 		const remedy = `put that back, or publish to a new "topic"`
-		switch was = last.Begin.Encoding(last.Begin.Run); {
+		was = last.Begin.Encoding(last.Begin.Run)
+		switch {
 		case last.Begin.Format != format:
-			return e, fault.Config(`topic %s holds events with "format: %s"; %s`, t.name, last.Begin.Format, remedy)
+			return e, fault.Config(`topic %s holds events with "format: %s"; %s`, topic, last.Begin.Format, remedy)
 		case was.KeyID != 0 && registry == nil:
-			return e, fault.Config(`topic %s was written with a "schema_registry"; %s`, t.name, remedy)
+			return e, fault.Config(`topic %s was written with a "schema_registry"; %s`, topic, remedy)
 		case was.KeyID == 0 && registry != nil:
-			return e, fault.Config(`topic %s was written without a "schema_registry", and one would change every key's bytes; %s`, t.name, remedy)
+			return e, fault.Config(`topic %s was written without a "schema_registry", and one would change every key's bytes; %s`, topic, remedy)
 		case was.Table.KeySchema().Text != codec.KeySchema.Text:
-			return e, fault.Refused(`topic %s holds keys of another schema, from table %q; publish to a new "topic"`, t.name, last.Begin.Origin.Table)
+			return e, fault.Refused(`topic %s holds keys of another schema, from table %q; publish to a new "topic"`, topic, last.Begin.Origin.Table)
 		}
 	}
-	if e.Table = table; registry == nil {
+	e.Table = table
+	if registry == nil {
 		return e, nil
 	}
 	// A live topic's key schema is only looked up: a registry that has lost it must stay empty, to be restored.
-	if e.KeyID, err = registry.id(ctx, t.name+"-key", codec.KeySchema.Text, dry || was != nil); err != nil && (was == nil || !errors.Is(err, errUnregistered)) {
+	e.KeyID, err = registry.id(ctx, topic+"-key", codec.KeySchema.Text, dry || was != nil)
+	if err != nil && (was == nil || !errors.Is(err, errUnregistered)) {
 		return e, err
 	}
 	if was != nil && e.KeyID != was.KeyID {
-		return e, fault.Damaged(`the keys in topic %s carry schema id %d, which the registry no longer gives for %s-key; restore the registry, or publish to a new "topic"`, t.name, was.KeyID, t.name)
+		return e, fault.Damaged(`the keys in topic %s carry schema id %d, which the registry no longer gives for %s-key; restore the registry, or publish to a new "topic"`, topic, was.KeyID, topic)
 	}
-	e.ValueID, err = registry.id(ctx, t.name+"-value", codec.ValueSchema.Text, dry)
+	e.ValueID, err = registry.id(ctx, topic+"-value", codec.ValueSchema.Text, dry)
 	return e, err
 }

@@ -20,7 +20,8 @@ type rowStream = schemas.Stream[schemas.Row]
 // sorts rows, and keeps the last one of each key unless its value is empty.
 func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, last func(context.Context, rowStream) (rowStream, error)) (rowStream, error) {
 	versions := versionsOf(spans)
-	if spans = slices.Clone(spans); len(spans) > 0 {
+	spans = slices.Clone(spans)
+	if len(spans) > 0 {
 		// A consumer also reads whatever something else has written since the last END.
 		newest := &spans[len(spans)-1]
 		newest.Ends = slices.Clone(newest.Ends)
@@ -55,7 +56,8 @@ func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, last f
 		version, n := binary.Uvarint(r.Value)
 		r.Value = r.Value[n:]
 		for _, step := range steps[version:] {
-			if r, err = step(r.Value); err != nil {
+			r, err = step(r.Value)
+			if err != nil {
 				break
 			}
 		}
@@ -78,7 +80,8 @@ func (r *Record) change() (op schemas.Op, c schemas.Change, err error) {
 		op, c, err = r.Codec.ReadChange(r.Value)
 	} else {
 		var cells []schemas.Value
-		if cells, err = r.Codec.ReadKey(r.Key); err == nil {
+		cells, err = r.Codec.ReadKey(r.Key)
+		if err == nil {
 			c.Key = r.keys.Key(cells)
 		}
 	}

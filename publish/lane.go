@@ -116,7 +116,8 @@ func (l *lane) count(ctx context.Context) (int64, error) {
 		from := max(start, end-window)
 		arrived, found := end-start, false
 		err = schemas.Each(ctx, brokers.Read(name, l.partition, from, end), func(r *broker.Record) error {
-			if arrived--; r.Producer == begin.Producer.ID {
+			arrived--
+			if r.Producer == begin.Producer.ID {
 				arrived, found = r.Sequence+end-r.Offset, true
 			}
 			return nil

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/fulldelta/fulldelta/internal/dev/testenv"
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 )
 
@@ -101,4 +105,25 @@ func TestTailGivesTheSamePositionAsAllMarkers(t *testing.T) {
 		equal(t, spans[len(spans)-1].Position, tail.Mark)
 	}
 	r.check()
+}
+
+func TestPositionTellsAFaultOfTheTopicFromOneOfTheCluster(t *testing.T) {
+	r := fakeRig(t)
+	r.store(keys(0, 2), nil)
+	r.deliver()
+	crowded := &kgo.Record{Topic: r.name + ".runs", Headers: make([]kgo.RecordHeader, 500_000)}
+	client, err := kgo.NewClient(kgo.SeedBrokers(r.options.Brokers...), kgo.ProducerBatchMaxBytes(2<<20))
+	must(t, err)
+	defer client.Close()
+	must(t, client.ProduceSync(t.Context(), crowded).FirstErr())
+	_, err = r.open().Position(t.Context())
+	if !errors.Is(err, sink.ErrTopic) || !errors.Is(err, fault.ErrDamaged) || !strings.Contains(err.Error(), "partition 0: the batch at offset 2 is not Fulldelta's") {
+		t.Errorf("a batch past the limit gave %v", err)
+	}
+
+	r.options.Brokers, r.options.TLS = testenv.Kafka(t), &sink.TLS{}
+	_, err = r.open().Position(t.Context())
+	if errors.Is(err, sink.ErrTopic) || !errors.Is(err, fault.ErrConfig) {
+		t.Errorf("TLS on a plain port gave %v", err)
+	}
 }

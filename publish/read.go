@@ -3,11 +3,13 @@ package publish
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/publish/internal/broker"
 	"github.com/fulldelta/fulldelta/publish/internal/ledger"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -40,7 +42,8 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.chain = later[:len(v.chain)]; len(later) > len(v.chain) {
+	v.chain = later[:len(v.chain)]
+	if len(later) > len(v.chain) {
 		v.ends = later[len(v.chain)].Begin.Offsets
 	}
 	spans := make([]Span, len(v.chain))
@@ -110,7 +113,8 @@ func (r *records) Close() error { return nil }
 func (r *records) Next(ctx context.Context) (*Record, bool, error) {
 	for {
 		if r.raw == nil {
-			if r.partition++; len(r.spans) == 0 || r.partition >= len(r.spans[0].Starts) {
+			r.partition++
+			if len(r.spans) == 0 || r.partition >= len(r.spans[0].Starts) {
 				return nil, false, nil
 			}
 			from, to := r.spans[0].since[r.partition], r.spans[len(r.spans)-1].Ends[r.partition]
@@ -123,7 +127,8 @@ func (r *records) Next(ctx context.Context) (*Record, bool, error) {
 			r.raw = nil
 			continue
 		}
-		if ours, err := r.unframe(raw); ours || err != nil {
+		ours, err := r.unframe(raw)
+		if ours || err != nil {
 			return &r.record, err == nil, err
 		} else if !r.skipForeign {
 			return nil, false, fault.Damaged("topic %s has a record that is not Fulldelta's at offset %d of partition %d; stop its writer, and pass over it with --skip-foreign",
@@ -146,7 +151,8 @@ func (r *records) unframe(raw *broker.Record) (ours bool, err error) {
 	}
 	e := begin.Encoding(run)
 	if was := r.encoding; was == nil || was.Table != e.Table || was.ValueID != e.ValueID {
-		if r.framing, err = newFraming(e, begin.Format); err != nil {
+		r.framing, err = newFraming(e, begin.Format)
+		if err != nil {
 			return false, err
 		}
 		r.encoding, r.keys = e, schemas.NewCodec(e.Table)
@@ -155,4 +161,30 @@ func (r *records) unframe(raw *broker.Record) (ours bool, err error) {
 	value, valueFits := bytes.CutPrefix(raw.Value, r.framing.value)
 	r.record = Record{r.partition, raw.Offset, raw.ID, run, begin.Replay, e.Table, r.framing.EventCodec, key, value, r.keys}
 	return keyFits && (valueFits || len(value) == 0), nil
+}
+
+// ErrIncomplete says that the topic no longer has all of a run's events.
+var ErrIncomplete = errors.New("compaction or retention has removed some")
+
+// Run returns a closed span as a run for another sink. Its changes come
+// partition by partition, and end with ErrIncomplete if END counted more.
+func (t *Topic) Run(span Span, skipForeign bool) sink.Run {
+	flat := span.begin.Format == schemas.Flat
+	return sink.Run{Run: span.Run, NoBefore: flat, Changes: func(context.Context) (schemas.Stream[schemas.Change], error) {
+		events := stream.Filter(t.Records([]Span{span}, skipForeign), func(r *Record) bool { return len(r.Value) > 0 })
+		changes := stream.Map(events, func(r *Record) (schemas.Change, error) {
+			op, c, err := r.change()
+			if flat && op == schemas.Update {
+				c.Before = c.After
+			}
+			return c, err
+		})
+		var found schemas.Counts
+		return stream.Watch(changes, func(c schemas.Change) { found.Add(c.Op()) }, func() error {
+			if found != span.Run.Counts {
+				return fault.Damaged("topic %s has %d of the %d events of run %d: %w", t.name, found.Total(), span.Run.Total(), span.Run.Number, ErrIncomplete)
+			}
+			return nil
+		}), nil
+	}}
 }

@@ -32,7 +32,7 @@ func newRegistry(r sink.Registry, policy retry.Policy) (*registry, error) {
 	if err != nil || address.Host == "" {
 		return nil, fault.Config(`the "url" of "schema_registry" is not a URL such as http://localhost:8081`)
 	}
-	secure, err := loadTLS(r.TLS)
+	secure, err := readTLS(r.TLS)
 	if err != nil {
 		return nil, fmt.Errorf(`"tls" of "schema_registry": %w`, err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/sink"
 )
 
-func loadTLS(t *sink.TLS) (*tls.Config, error) {
+func readTLS(t *sink.TLS) (*tls.Config, error) {
 	if t == nil {
 		return nil, nil
 	}
@@ -21,7 +21,8 @@ func loadTLS(t *sink.TLS) (*tls.Config, error) {
 		if err != nil {
 			return nil, fault.Config(`cannot read "ca_file": %w`, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fault.Config(`"ca_file" %s holds no PEM certificate; convert a JKS, PKCS #12 or DER file to PEM first`, t.CAFile)
 		}
 	}

@@ -37,7 +37,7 @@ type sender struct {
 }
 
 // send returns once every record of the delivery is acknowledged.
-func (t *Topic) send(ctx context.Context, entry ledger.Entry, d *sink.Delivery) (tally, error) {
+func send(ctx context.Context, t *Topic, entry ledger.Entry, d *sink.Delivery) (tally, error) {
 	n := len(entry.Begin.Offsets)
 	s := &sender{begin: entry.Begin, partition: broker.Partitioner(n), tally: tally{records: make([]int64, n)}}
 	// A lane has two batches, each also in compressed form.
@@ -80,7 +80,8 @@ func (s *sender) sendRun(ctx context.Context, run *sink.Run) error {
 	}
 	events := f.Events(&run.Run)
 	return s.begin.Mode().Each(ctx, run, func(seq int64, op schemas.Op, c schemas.Change) (err error) {
-		if s.key, err = f.AppendKey(append(s.key[:0], f.key...), c.Image()); err != nil {
+		s.key, err = f.AppendKey(append(s.key[:0], f.key...), c.Image())
+		if err != nil {
 			return err
 		}
 		s.value = events.Append(append(s.value[:0], f.value...), seq, op, &c)
@@ -98,7 +99,8 @@ func (s *sender) queue(ctx context.Context, tombstone bool) error {
 	if tombstone {
 		records, size = 2, size+len(s.key)+len(s.id)+2
 	}
-	if s.records[p] += int64(records); s.records[p] > math.MaxInt32 {
+	s.records[p] += int64(records)
+	if s.records[p] > math.MaxInt32 {
 		return fmt.Errorf("one delivery cannot put 2^31 records into partition %d; publish to a new topic with more partitions", p)
 	}
 	if l.filling.SizeWith(records, size) > s.batchSize {
@@ -106,7 +108,8 @@ func (s *sender) queue(ctx context.Context, tombstone bool) error {
 			return err
 		}
 	}
-	if l.filling.Add(s.key, s.value, s.id); tombstone {
+	l.filling.Add(s.key, s.value, s.id)
+	if tombstone {
 		s.id = append(s.id, ":t"...)
 		l.filling.Add(s.key, nil, s.id)
 	}

@@ -28,35 +28,38 @@ type Topic struct {
 	maxBatch int // the data topic's max.message.bytes, once both topics have been checked
 }
 
-// view is both topics at one moment.
-type view struct {
+// standing is both topics at one moment.
+type standing struct {
 	chain ledger.Chain
 	ends  []int64 // of all the data topic's partitions, read after the chain
 }
 
-// look reads the markers and checks the data topic against them. Damage has to
-// show twice, since a broker that has just lost the lead gives stale answers.
-func (t *Topic) look(ctx context.Context, markers *ledger.Ledger) (view, error) {
-	v, err := t.lookOnce(ctx, markers)
+// confirmed makes damage show twice, since a broker that has just lost the lead gives stale answers.
+func confirmed[T any](brokers *broker.Cluster, read func() (T, error)) (T, error) {
+	v, err := read()
 	if errors.Is(err, fault.ErrDamaged) {
-		t.brokers.Reconnect()
-		return t.lookOnce(ctx, markers)
+		brokers.Reconnect()
+		return read()
 	}
 	return v, err
 }
 
-func (t *Topic) lookOnce(ctx context.Context, markers *ledger.Ledger) (v view, err error) {
-	brokers := t.brokers
-	runs, err := brokers.Layout(ctx, t.name+runsSuffix)
+// look reads the markers and checks the data topic against them.
+func (t *Topic) look(ctx context.Context, markers *ledger.Ledger) (standing, error) {
+	return confirmed(t.brokers, func() (standing, error) { return t.lookOnce(ctx, markers) })
+}
+
+func (t *Topic) lookOnce(ctx context.Context, markers *ledger.Ledger) (v standing, err error) {
+	runs, err := t.brokers.Size(ctx, t.name+runsSuffix)
 	if err == nil && runs.Partitions > 0 {
 		v.chain, err = markers.Read(ctx)
 	}
 	if err != nil {
 		return v, err
 	}
-	data, err := brokers.Layout(ctx, t.name)
+	data, err := t.brokers.Size(ctx, t.name)
 	if err == nil {
-		v.ends, err = brokers.Offsets(ctx, t.name, data.Partitions, broker.End)
+		v.ends, err = t.brokers.Offsets(ctx, t.name, data.Partitions, broker.End)
 	}
 	last := v.chain.Last()
 	if err != nil || last == nil {
@@ -118,7 +121,7 @@ func (t *Topic) Prepare(ctx context.Context, table *schemas.Table, dry bool) (si
 		err = t.checkTopics(ctx, !dry)
 	}
 	if err == nil {
-		_, err = t.encoding(ctx, v.chain, table, dry)
+		_, err = t.cluster.encoding(ctx, t.name, v.chain, table, dry)
 	}
 	return sink.Limits{EventBytes: t.maxBatch, OneImage: t.cluster.options.Format == schemas.Flat}, err
 }
@@ -128,9 +131,9 @@ const week = "604800000" // in milliseconds
 // specsOf returns the data topic and the runs topic as they are created.
 func specsOf(o sink.Kafka, name string) []broker.Spec {
 	specs := []broker.Spec{
-		{Name: name, Layout: broker.Layout{Partitions: o.Partitions, Replicas: o.Replicas},
+		{Name: name, Size: broker.Size{Partitions: o.Partitions, Replicas: o.Replicas},
 			Settings: map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": week, "delete.retention.ms": week}},
-		{Name: name + runsSuffix, Layout: broker.Layout{Partitions: 1, Replicas: o.Replicas},
+		{Name: name + runsSuffix, Size: broker.Size{Partitions: 1, Replicas: o.Replicas},
 			Settings: map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}},
 	}
 	for _, s := range specs {
@@ -150,9 +153,10 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 	var missing []broker.Spec
 	var names []string
 	for _, spec := range specs {
-		if layout, err := brokers.Layout(ctx, spec.Name); err != nil {
+		size, err := brokers.Size(ctx, spec.Name)
+		if err != nil {
 			return err
-		} else if layout.Partitions == 0 {
+		} else if size.Partitions == 0 {
 			missing, names = append(missing, spec), append(names, spec.Name)
 		}
 	}
@@ -184,7 +188,7 @@ func (t *Topic) checkTopics(ctx context.Context, create bool) error {
 }
 
 func (t *Topic) checkTopic(ctx context.Context, spec broker.Spec) (map[string]string, error) {
-	layout, err := t.brokers.Layout(ctx, spec.Name)
+	size, err := t.brokers.Size(ctx, spec.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -192,14 +196,14 @@ func (t *Topic) checkTopic(ctx context.Context, spec broker.Spec) (map[string]st
 	if err != nil {
 		return nil, err
 	}
-	if layout.Replicas > 1 && (settings["min.insync.replicas"] == "1" || settings["unclean.leader.election.enable"] == "true") {
+	if size.Replicas > 1 && (settings["min.insync.replicas"] == "1" || settings["unclean.leader.election.enable"] == "true") {
 		t.cluster.options.Log.Warn("a broker failure can lose acknowledged records; set min.insync.replicas=2 and unclean.leader.election.enable=false", "topic", spec.Name)
 	}
 	if spec.Name == t.name {
 		return settings, nil
 	}
-	if layout.Partitions > 1 {
-		return nil, fault.Config("topic %s has %d partitions, but markers need their order; create it again with one", spec.Name, layout.Partitions)
+	if size.Partitions > 1 {
+		return nil, fault.Config("topic %s has %d partitions, but markers need their order; create it again with one", spec.Name, size.Partitions)
 	}
 	for _, name := range []string{"cleanup.policy", "retention.ms", "retention.bytes"} {
 		if value, ok := settings[name]; ok && value != spec.Settings[name] {

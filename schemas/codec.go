@@ -137,7 +137,8 @@ func (c *Codec) readFirst(b []byte, fields int) (int, error) {
 	at := 0
 	for i := range c.fields[:fields] {
 		f, v := &c.fields[i], &c.cells[i]
-		if v.Null = false; f.nullable {
+		v.Null = false
+		if f.nullable {
 			if at == len(b) || b[at]&^2 != 0 {
 				return 0, errMalformed
 			}
@@ -179,7 +180,8 @@ func (c *Codec) keyText(cells []Value) string {
 	for _, i := range c.table.Key {
 		text := "NULL"
 		if !cells[i].Null {
-			if text = fmt.Sprintf("%.100s", c.fields[i].Append(nil, &cells[i])); c.fields[i].Kind == String {
+			text = fmt.Sprintf("%.100s", c.fields[i].Append(nil, &cells[i]))
+			if c.fields[i].Kind == String {
 				text = strconv.Quote(text)
 			}
 		}

@@ -40,7 +40,8 @@ func scanDecimal(digits, text []byte) (d decimal, ok bool) {
 		case c != '0' || len(digits) > 0:
 			digits = append(digits, c)
 		}
-		if ok = true; point {
+		ok = true
+		if point {
 			d.exponent--
 		}
 	}

@@ -48,7 +48,8 @@ func NewEventCodec(t *Table, format Format) (*EventCodec, error) {
 	c := &EventCodec{KeySchema: t.KeySchema(), ValueSchema: t.ValueSchema(format), format: format, rows: NewCodec(t)}
 	for _, text := range []string{c.KeySchema.Text, c.ValueSchema.Text, c.ValueSchema.canonical} {
 		var err error
-		if c.avro, err = goavro.NewCodec(text); err != nil {
+		c.avro, err = goavro.NewCodec(text)
+		if err != nil {
 			return nil, fmt.Errorf("the Avro schema is not valid: %w", err)
 		}
 	}
@@ -86,7 +87,8 @@ func (c *EventCodec) Events(run *Run) *Events {
 func (e *Events) Append(dst []byte, seq int64, op Op, change *Change) []byte {
 	if e.format == Flat {
 		dst = append(append(append(dst, change.Image()...), 2, byte(op)), e.source...)
-		if dst = append(binary.AppendVarint(dst, seq), e.end...); op == Delete {
+		dst = append(binary.AppendVarint(dst, seq), e.end...)
+		if op == Delete {
 			return append(dst, 1)
 		}
 		return append(dst, 0)
@@ -128,16 +130,19 @@ func (c *EventCodec) ReadKey(key []byte) ([]Value, error) {
 func (c *EventCodec) ReadChange(event []byte) (op Op, change Change, err error) {
 	if c.format == Flat {
 		n, err := c.rows.read(event)
-		if op = readOp(event[n:], flatFields); err != nil || op == 0 {
+		op = readOp(event[n:], flatFields)
+		if err != nil || op == 0 {
 			return 0, Change{}, errMalformed
 		}
-		if change.After = event[:n]; op == Delete {
+		change.After = event[:n]
+		if op == Delete {
 			change.Before, change.After = change.After, nil
 		}
 		change.Key = c.rows.Key(c.rows.cells)
 		return op, change, nil
 	}
-	if change.Before, event, err = c.readImage(event); err == nil {
+	change.Before, event, err = c.readImage(event)
+	if err == nil {
 		change.After, event, err = c.readImage(event)
 	}
 	if event, ok := skipFields(event, sourceFields); ok && err == nil {

@@ -48,8 +48,8 @@ func (t *Table) Differences(next *Table) (list []Difference) {
 	for _, old := range t.Columns {
 		if i := next.Index(old.Name); i < 0 {
 			list = append(list, Difference{old.Name, &old.Type, nil})
-		} else if now := next.Columns[i].Type; now != old.Type {
-			list = append(list, Difference{old.Name, &old.Type, &now})
+		} else if next.Columns[i].Type != old.Type {
+			list = append(list, Difference{old.Name, &old.Type, new(next.Columns[i].Type)})
 		}
 	}
 	for _, c := range next.Columns {

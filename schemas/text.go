@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	timeLayout      = "15:04:05.999999"
-	timestampLayout = "2006-01-02T15:04:05.999999"
+	timePattern      = "15:04:05.999999"
+	timestampPattern = "2006-01-02T15:04:05.999999"
 )
 
-func (k Kind) layout() string {
+func (k Kind) pattern() string {
 	switch k {
 	case Date:
 		return time.DateOnly
 	case Time:
-		return timeLayout
+		return timePattern
 	case Timestamp:
-		return timestampLayout
+		return timestampPattern
 	}
-	return timestampLayout + "Z07:00"
+	return timestampPattern + "Z07:00"
 }
 
 // Time returns a Date, Time, Timestamp or TimestampTZ in UTC. A Time falls on 1970-01-01.
@@ -57,7 +57,7 @@ func (t Type) Append(dst []byte, v *Value) []byte {
 	case Decimal:
 		return appendDecimal(dst, v, t.Scale)
 	case Date, Time, Timestamp, TimestampTZ:
-		return t.Time(v).AppendFormat(dst, t.Kind.layout())
+		return t.Time(v).AppendFormat(dst, t.Kind.pattern())
 	}
 	return append(dst, v.Bytes...)
 }
@@ -80,7 +80,8 @@ func (t Type) Parse(v *Value, text []byte) (err error) {
 	case Boolean:
 		var yes bool
 		yes, err = strconv.ParseBool(string(text))
-		if v.Int = 0; yes {
+		v.Int = 0
+		if yes {
 			v.Int = 1
 		}
 	case Int, Long:
@@ -128,7 +129,7 @@ func hexDigits(n uint32) uint64 {
 }
 
 func (t Type) parseTime(v *Value, text []byte) error {
-	at, err := time.Parse(t.Kind.layout(), string(text))
+	at, err := time.Parse(t.Kind.pattern(), string(text))
 	if err != nil || finerThanMicros(text) {
 		return t.syntaxError(text)
 	}

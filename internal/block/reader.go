@@ -35,7 +35,7 @@ func (r *Reader) Next() (*schemas.Change, error) {
 		if r.err != nil || r.ended {
 			return nil, r.err
 		}
-		r.err = r.load()
+		r.err = r.readBlock()
 	}
 	b := r.rest
 	var numbers [5]int
@@ -71,8 +71,8 @@ func (r *Reader) Close() {
 	r.buf, r.rest, r.err = nil, nil, fs.ErrClosed
 }
 
-// load reads the next block, or the end mark.
-func (r *Reader) load() error {
+// readBlock reads the next block, or the end mark.
+func (r *Reader) readBlock() error {
 	r.blocks++
 	head := r.buf.stored[:headerSize]
 	if err := r.need(head); err != nil {

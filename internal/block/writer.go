@@ -57,7 +57,8 @@ func (w *Writer) Add(c *schemas.Change) error {
 		return w.err
 	}
 	if len(w.buf.raw)+size+recordOverhead > blockSize {
-		if w.err = w.flush(); w.err != nil {
+		w.err = w.flush()
+		if w.err != nil {
 			return w.err
 		}
 	}
@@ -126,7 +127,10 @@ func (w *Writer) flush() error {
 	if p.codec == Small && len(p.raw) <= blockSize {
 		behind = queueLength
 		p.done.Go(p.compress)
-	} else if p.compress(); p.codec == Fast && len(p.stored)*worthwhile > max(len(p.raw), blockSize) {
+	} else {
+		p.compress()
+	}
+	if p.codec == Fast && len(p.stored)*worthwhile > max(len(p.raw), blockSize) {
 		w.rest = restBlocks
 	}
 	w.queue, w.buf, w.key, w.uuids.missed = append(w.queue, p), nil, w.key[:0], false

@@ -41,7 +41,8 @@ func (p Policy) Do(ctx context.Context, try func() error) (err error) {
 		}()
 	}
 	// The clock starts at the first failure, so a long read is retried too.
-	if err = try(); !errors.Is(err, fault.ErrTransient) || p.For <= 0 || p.gaveUp != nil && p.gaveUp.Load() {
+	err = try()
+	if !errors.Is(err, fault.ErrTransient) || p.For <= 0 || p.gaveUp != nil && p.gaveUp.Load() {
 		return err
 	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(25*time.Millisecond),

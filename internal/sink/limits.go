@@ -34,7 +34,8 @@ func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
 		if l.OneImage {
 			size = len(c.Image())
 		}
-		if size += fixed + 2*len(c.Key); l.EventBytes > 0 && size > l.EventBytes {
+		size += fixed + 2*len(c.Key)
+		if l.EventBytes > 0 && size > l.EventBytes {
 			return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
 				codec.KeyText(c.Image()), size, l.EventBytes)
 		}

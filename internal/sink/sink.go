@@ -93,7 +93,8 @@ func (m Mode) Each(ctx context.Context, run *Run, do func(seq int64, op schemas.
 	}
 	var seq int64
 	return schemas.Each(ctx, changes, func(c schemas.Change) error {
-		if seq++; m.Snapshot {
+		seq++
+		if m.Snapshot {
 			return do(seq, schemas.Read, c)
 		}
 		return do(seq, c.Op(), c)

@@ -89,10 +89,12 @@ func (d *download) Read(p []byte) (n int, err error) {
 				return err
 			}
 		}
-		if n, err = d.body.Read(p); err != nil {
+		n, err = d.body.Read(p)
+		if err != nil {
 			d.Close()
 		}
-		if d.at += int64(n); n > 0 {
+		d.at += int64(n)
+		if n > 0 {
 			return nil
 		}
 		return err
@@ -205,10 +207,13 @@ func (b *bucket) Probe(ctx context.Context, _ string) error {
 	// Some stores would create a missing bucket for a put.
 	if _, err := b.List(ctx, name); err != nil {
 		return err
-	} else if err := put(); err != nil {
+	}
+	if err := put(); err != nil {
 		return err
 	}
-	switch second, deleted := put(), b.Delete(ctx, name); {
+	second := put()
+	deleted := b.Delete(ctx, name)
+	switch {
 	case second == nil:
 		return fault.Config("%s ignores the condition on a put, so two runs could overwrite each other; %s", b.url(""), needsCondition)
 	case !errors.Is(second, fs.ErrExist):

@@ -34,11 +34,13 @@ func usualProviders() []credentials.Provider {
 
 func (c *chain) RetrieveWithCredContext(ctx *credentials.CredContext) (keys credentials.Value, err error) {
 	for _, c.Provider = range c.all {
-		if keys, err = c.Provider.RetrieveWithCredContext(ctx); err == nil && keys.AccessKeyID != "" {
+		keys, err = c.Provider.RetrieveWithCredContext(ctx)
+		if err == nil && keys.AccessKeyID != "" {
 			return keys, nil
 		}
 	}
-	if c.Provider = c.all[0]; err != nil {
+	c.Provider = c.all[0]
+	if err != nil {
 		return credentials.Value{}, fmt.Errorf("%w (%s)", errNoCredentials, err.Error())
 	}
 	return credentials.Value{}, errNoCredentials

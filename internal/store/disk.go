@@ -71,7 +71,7 @@ func (d disk) List(ctx context.Context, prefix string) ([]string, error) {
 }
 
 // walk follows links to folders, since a table that seemed empty behind one
-// would be loaded again.
+// would be published again.
 func (d disk) walk(ctx context.Context, folder, prefix string, names *[]string) error {
 	dir, err := d.locate(ctx, folder)
 	if err != nil {
@@ -96,7 +96,9 @@ func (d disk) walk(ctx context.Context, folder, prefix string, names *[]string) 
 		}
 		if !isDir {
 			*names = append(*names, name)
-		} else if err := d.walk(ctx, name, prefix, names); err != nil {
+			continue
+		}
+		if err := d.walk(ctx, name, prefix, names); err != nil {
 			return err
 		}
 	}

@@ -39,12 +39,14 @@ type chained[T any] struct {
 func (c *chained[T]) Next(ctx context.Context) (v T, ok bool, err error) {
 	for c.current != nil || len(c.opens) > 0 {
 		if c.current == nil {
-			if c.current, err = c.opens[0](ctx); err != nil {
+			c.current, err = c.opens[0](ctx)
+			if err != nil {
 				return v, false, err
 			}
 			c.opens = c.opens[1:]
 		}
-		if v, ok, err = c.current.Next(ctx); ok || err != nil {
+		v, ok, err = c.current.Next(ctx)
+		if ok || err != nil {
 			return v, ok, err
 		}
 		if err = c.Close(); err != nil {

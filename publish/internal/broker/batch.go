@@ -24,7 +24,7 @@ const (
 )
 
 // Batch holds records for one partition, in Kafka's record format 2. kafka-go's encoder
-// has no fields for a producer id and sequence, and took a sixth of a first load's time.
+// has no fields for a producer id and sequence, and took a sixth of a first run's time.
 type Batch struct {
 	Replay []byte // the replay header of every record, or nil
 
@@ -92,7 +92,8 @@ func (b *Batch) from(skip int) []byte {
 	for i, rest := 0, b.records; i < b.count; i++ {
 		size, width := binary.Varint(rest)
 		body := rest[width+2+varintSize(i) : width+int(size)]
-		if rest = rest[width+int(size):]; i >= skip {
+		rest = rest[width+int(size):]
+		if i >= skip {
 			tail.records = append(tail.startRecord(len(body)), body...)
 		}
 	}

@@ -66,8 +66,9 @@ func New(o Options) (*Cluster, error) {
 	if err := compression.UnmarshalText([]byte(o.Compression)); err != nil {
 		return nil, fault.Config("%w", err)
 	}
-	if c.codec = compression.Codec(); compression == kafka.Snappy {
-		// The default level costs a tenth of a first load's CPU time more.
+	c.codec = compression.Codec()
+	if compression == kafka.Snappy {
+		// The default level costs a tenth of a first run's CPU time more.
 		c.codec = &snappy.Codec{Compression: snappy.FasterCompression}
 	}
 	c.Reconnect()
@@ -140,7 +141,8 @@ func (c *Cluster) do(ctx context.Context, s step, request func(*kafka.Client) er
 // policy says: until then, their passing refusals are no failure.
 func (c *Cluster) await(ctx context.Context, ready func() error) (err error) {
 	_ = retry.Policy{For: requestTimeout}.Do(ctx, func() error {
-		if err = ready(); errors.As(err, new(refusal)) {
+		err = ready()
+		if errors.As(err, new(refusal)) {
 			return err
 		}
 		return nil

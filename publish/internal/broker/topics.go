@@ -10,11 +10,11 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
-// Layout is the size of a topic. It is zero for one that does not exist.
-type Layout struct{ Partitions, Replicas int }
+// Size is how large a topic is made. It is zero for one that does not exist.
+type Size struct{ Partitions, Replicas int }
 
-// Layout describes a topic, from metadata that may be some seconds old.
-func (c *Cluster) Layout(ctx context.Context, topic string) (l Layout, err error) {
+// Size describes a topic, from metadata that may be some seconds old.
+func (c *Cluster) Size(ctx context.Context, topic string) (s Size, err error) {
 	err = c.do(ctx, step{"looking up topic " + topic, "Describe", topic}, func(client *kafka.Client) error {
 		res, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{topic}})
 		if err != nil {
@@ -26,18 +26,18 @@ func (c *Cluster) Layout(ctx context.Context, topic string) (l Layout, err error
 			} else if t.Error != nil {
 				return t.Error
 			} else if len(t.Partitions) > 0 {
-				l = Layout{len(t.Partitions), len(t.Partitions[0].Replicas)}
+				s = Size{len(t.Partitions), len(t.Partitions[0].Replicas)}
 			}
 		}
 		return nil
 	})
-	return l, err
+	return s, err
 }
 
 // Spec is a topic to create. Zero Replicas takes the broker's default.
 type Spec struct {
 	Name string
-	Layout
+	Size
 	Settings map[string]string
 }
 
@@ -76,14 +76,15 @@ func (c *Cluster) Create(ctx context.Context, specs ...Spec) error {
 
 // usable returns nil once a topic is known, and each partition's leader serves it.
 func (c *Cluster) usable(ctx context.Context, topic string) error {
-	layout, err := c.Layout(ctx, topic)
+	size, err := c.Size(ctx, topic)
 	if err != nil {
 		return err
-	} else if layout.Partitions == 0 {
+	} else if size.Partitions == 0 {
 		c.Reconnect()
 		return fault.Transient("waiting for the new topic %s: %w", topic, refusal{kafka.UnknownTopicOrPartition})
 	}
-	if _, err = c.Offsets(ctx, topic, layout.Partitions, End); err == nil {
+	_, err = c.Offsets(ctx, topic, size.Partitions, End)
+	if err == nil {
 		_, err = c.Settings(ctx, topic)
 	}
 	return err

@@ -104,7 +104,8 @@ func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
 	if err != nil {
 		return nil, err
 	}
-	if end = max(end, reached); !l.started {
+	end = max(end, reached)
+	if !l.started {
 		if err := l.start(ctx, end); err != nil {
 			return nil, err
 		}
@@ -130,7 +131,8 @@ func (l *Ledger) lost(offset int64) error {
 // start moves to the BEGIN that the newest END names. Every END names a winning
 // BEGIN, so the rules can be applied from there.
 func (l *Ledger) start(ctx context.Context, end int64) error {
-	if first, err := l.cluster.Offset(ctx, l.topic, 0, broker.Start); err != nil {
+	first, err := l.cluster.Offset(ctx, l.topic, 0, broker.Start)
+	if err != nil {
 		return err
 	} else if first > 0 {
 		return l.lost(0)
