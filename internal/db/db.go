@@ -4,15 +4,14 @@ package db
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/db/hana"
+	"github.com/fulldelta/fulldelta/internal/db/postgres"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/source"
-	"github.com/fulldelta/fulldelta/internal/source/hana"
-	"github.com/fulldelta/fulldelta/internal/source/postgres"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/internal/warehouse"
 )
 
 // Database is a pool of connections to one server.
@@ -26,41 +25,44 @@ type Database interface {
 	Close()
 }
 
+// driver opens the URLs that start with one of its schemes.
+type driver struct {
+	schemes []string
+	open    func(url string, maxConns int) (Database, error)
+}
+
+var drivers = []driver{
+	{[]string{"postgres://", "postgresql://"}, func(url string, n int) (Database, error) { return postgres.Open(url, n) }},
+	{[]string{"hdb://"}, func(url string, n int) (Database, error) { return hana.Open(url, n) }},
+}
+
+// find returns the driver for a URL, or else the first, which will refuse it.
+func find(url string) (d driver, known bool) {
+	scheme, _, found := strings.Cut(strings.TrimSpace(url), "://")
+	for _, d := range drivers {
+		if found && slices.Contains(d.schemes, scheme+"://") {
+			return d, true
+		}
+	}
+	return drivers[0], false
+}
+
 // Schemes returns what the URLs of databases start with.
-func Schemes() []string { return []string{"postgres://", "postgresql://", "hdb://"} }
+func Schemes() (all []string) {
+	for _, d := range drivers {
+		all = append(all, d.schemes...)
+	}
+	return all
+}
 
 // Knows reports whether text is the URL of a database.
 func Knows(text string) bool {
-	scheme, _, found := strings.Cut(strings.TrimSpace(text), "://")
-	return found && (scheme == "postgres" || scheme == "postgresql" || scheme == "hdb")
+	_, known := find(text)
+	return known
 }
 
 // Open checks a URL, and does not connect yet.
 func Open(url string, maxConns int) (Database, error) {
-	if strings.HasPrefix(strings.TrimSpace(url), "hdb://") {
-		pool, err := sqldb.OpenHANA(url, maxConns)
-		return hanaDB{pool}, err
-	}
-	pool, err := sqldb.OpenPostgres(url, maxConns)
-	return postgresDB{pool}, err
-}
-
-type hanaDB struct{ *sqldb.HANA }
-
-func (d hanaDB) Source(r source.Relation) source.Source {
-	return &hana.Source{DB: d.HANA, Schema: r.Schema, Table: r.Table, Where: r.Where, Query: r.Query}
-}
-
-func (d hanaDB) Target(t sink.Target, o sink.TargetOptions) sink.Sink {
-	return warehouse.HANA(d.HANA, t, o)
-}
-
-type postgresDB struct{ *sqldb.Postgres }
-
-func (d postgresDB) Source(r source.Relation) source.Source {
-	return &postgres.Source{DB: d.Postgres, Schema: r.Schema, Table: r.Table, Where: r.Where, Query: r.Query, Parallel: r.Parallel}
-}
-
-func (d postgresDB) Target(t sink.Target, o sink.TargetOptions) sink.Sink {
-	return warehouse.Postgres(d.Postgres, t, o)
+	d, _ := find(url)
+	return d.open(url, maxConns)
 }

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"time"
@@ -10,48 +11,52 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-const day = 24 * time.Hour
+// Day is the tick of a date.
+const Day = 24 * time.Hour
 
-// column is a column of a target, in terms that both databases share.
-type column struct {
-	name    string
-	sqlType string
-	kind    schemas.Kind // Long for every integer and Number for every decimal
-	holds   sink.Bound   // what the type can hold; the names are not set
+// Column is a column of a target, in terms that all databases share.
+type Column struct {
+	Name    string
+	SQLType string
+	Kind    schemas.Kind // Long for every integer and Number for every decimal
+	Holds   sink.Bound   // what the type can hold; the names are not set
 
-	large   bool   // a LOB, which cannot be compared
-	foreign bool   // a type that we have no form for
-	cast    string // what its text is cast to, if the database can read such a type from text
+	Large   bool   // a LOB, which cannot be compared
+	Foreign bool   // a type that we have no form for
+	Cast    string // what its text is cast to, if the database can read such a type from text
 
-	filled   bool // it has a default or an identity
-	unique   bool // no two rows can share its value, so it is never copied
-	readOnly bool
+	Filled   bool // it has a default or an identity
+	Unique   bool // no two rows can share its value, so it is never copied
+	ReadOnly bool
 }
 
-func (c column) quoted() string { return dbkit.Quote(c.name) }
+// Quoted is the name in SQL.
+func (c Column) Quoted() string { return dbkit.Quote(c.Name) }
 
-func (c column) definition() string {
-	if c.holds.NotNull {
-		return c.quoted() + " " + c.sqlType + " NOT NULL"
+// Definition is what declares the column in SQL.
+func (c Column) Definition() string {
+	if c.Holds.NotNull {
+		return c.Quoted() + " " + c.SQLType + " NOT NULL"
 	}
-	return c.quoted() + " " + c.sqlType
+	return c.Quoted() + " " + c.SQLType
 }
 
-func integers(bits int) *sink.Range {
+// Integers returns the range of a signed integer of so many bits.
+func Integers(bits int) *sink.Range {
 	return &sink.Range{Least: -1 << (bits - 1), Greatest: math.MaxInt64 >> (64 - bits)}
 }
 
 // bound returns what c asks of the values of a type, and whether it can take the type at all.
-func (c column) bound(from schemas.Type) (b sink.Bound, ok bool) {
-	b, k := c.holds, from.Kind
+func (c Column) bound(from schemas.Type) (b sink.Bound, ok bool) {
+	b, k := c.Holds, from.Kind
 	whole := k == schemas.Int || k == schemas.Long
 	switch {
-	case c.foreign:
-		return b, k == schemas.String && c.cast != ""
-	case c.kind == schemas.String:
+	case c.Foreign:
+		return b, k == schemas.String && c.Cast != ""
+	case c.Kind == schemas.String:
 		b.NoNUL = b.NoNUL && k == schemas.String
 		return b, k != schemas.Bytes
-	case c.kind == schemas.Long || c.kind == schemas.Number:
+	case c.Kind == schemas.Long || c.Kind == schemas.Number:
 		if least, greatest := k.Range(); whole && b.Range != nil && b.Range.Least <= least && b.Range.Greatest >= greatest {
 			b.Range = nil
 		}
@@ -59,101 +64,77 @@ func (c column) bound(from schemas.Type) (b sink.Bound, ok bool) {
 			b.Digits = nil
 		}
 		return b, whole || k == schemas.Decimal || k == schemas.Number
-	case c.kind == schemas.Float && whole:
+	case c.Kind == schemas.Float && whole:
 		return sink.Bound{NotNull: b.NotNull, Range: &sink.Range{Least: -1 << 24, Greatest: 1 << 24}}, true
-	case c.kind == schemas.Double && whole:
+	case c.Kind == schemas.Double && whole:
 		return sink.Bound{NotNull: b.NotNull, Range: &sink.Range{Least: -1 << 53, Greatest: 1 << 53}}, true
-	case c.kind == schemas.Float || c.kind == schemas.Double:
-		b.Single = c.kind == schemas.Float && k == schemas.Double
+	case c.Kind == schemas.Float || c.Kind == schemas.Double:
+		b.Single = c.Kind == schemas.Float && k == schemas.Double
 		return b, k == schemas.Float || k == schemas.Double
-	case c.kind == schemas.Date || c.kind == schemas.Timestamp:
+	case c.Kind == schemas.Date || c.Kind == schemas.Timestamp:
 		if k == schemas.Date {
 			b.Tick = 0
 		}
 		return b, k == schemas.Date || k == schemas.Timestamp || k == schemas.TimestampTZ
 	}
-	return b, c.kind == k
+	return b, c.Kind == k
 }
 
 // tick is the finest difference between two times in c.
-func (c column) tick() time.Duration { return time.Duration(max(c.holds.Tick, 1)) * time.Microsecond }
+func (c Column) tick() time.Duration { return time.Duration(max(c.Holds.Tick, 1)) * time.Microsecond }
 
-// fraction returns the Tick of a time with so many digits after the second.
-func fraction(digits int) int64 {
-	if digits < 0 || digits >= 6 {
-		return 0
-	}
-	return int64(math.Pow10(6 - digits))
-}
-
-// binding is a column with the type of the values that go into it, which it can hold.
-type binding struct {
-	column
-	from schemas.Type
+// Binding is a column with the type of the values that go into it, which it can hold.
+type Binding struct {
+	Column
+	From schemas.Type
 	at   int // in the run's table
 }
 
-func (b *binding) integer(v *schemas.Value) int64 {
-	if b.from.Kind == schemas.Int || b.from.Kind == schemas.Long {
+// Integer returns a whole number, which v may hold as a decimal.
+func (b *Binding) Integer(v *schemas.Value) int64 {
+	if b.From.Kind == schemas.Int || b.From.Kind == schemas.Long {
 		return v.Int
 	}
 	var space [48]byte
-	var n int64
-	text := b.from.Append(space[:0], v)
-	for _, c := range text {
-		if c == '.' {
-			break
-		} else if c != '-' {
-			n = n*10 + int64(c-'0')
-		}
-	}
-	if text[0] == '-' {
-		return -n
-	}
+	whole, _, _ := bytes.Cut(b.From.Append(space[:0], v), []byte("."))
+	n, _ := strconv.ParseInt(string(whole), 10, 64) // the column's bound has let it through
 	return n
 }
 
-func (b *binding) float(v *schemas.Value) float64 {
-	if b.from.Kind == schemas.Int || b.from.Kind == schemas.Long {
+// Float returns a number, which v may hold as an integer.
+func (b *Binding) Float(v *schemas.Value) float64 {
+	if b.From.Kind == schemas.Int || b.From.Kind == schemas.Long {
 		return float64(v.Int)
 	}
 	return v.Float
 }
 
-// micros counts from 1970, or from midnight for a time of day.
-func (b *binding) micros(v *schemas.Value) int64 {
-	if b.from.Kind == schemas.Date {
-		return v.Int * day.Microseconds()
-	}
-	return v.Int
-}
-
 // constant is a value that all rows of a run get in a column.
 type constant struct {
-	binding
+	Binding
 	value schemas.Value
 	sql   string
 }
 
-func constantOf(c column, k schemas.Kind, v schemas.Value, sql string) constant {
-	return constant{binding{column: c, from: schemas.Type{Kind: k}}, v, sql}
+func constantOf(c Column, k schemas.Kind, v schemas.Value, sql string) constant {
+	return constant{Binding{Column: c, From: schemas.Type{Kind: k}}, v, sql}
 }
 
-func (c column) null() constant {
-	return constantOf(c, c.kind, schemas.Value{Null: true}, "NULL")
+func (c Column) null() constant {
+	return constantOf(c, c.Kind, schemas.Value{Null: true}, "NULL")
 }
 
 // word takes one of our own words, which need no escaping.
-func (c column) word(w string) constant {
+func (c Column) word(w string) constant {
 	return constantOf(c, schemas.String, schemas.Value{Bytes: []byte(w)}, "'"+w+"'")
 }
 
-func (c column) flag(on bool) constant {
+func (c Column) flag(on bool) constant {
 	n, letter := int64(0), "N"
 	if on {
 		n, letter = 1, "Y"
 	}
-	switch c.kind {
+	switch c.Kind {
 	case schemas.String:
 		return c.word(letter)
 	case schemas.Boolean:
@@ -163,10 +144,10 @@ func (c column) flag(on bool) constant {
 }
 
 // time cuts t to the column's precision. A column without a zone gets UTC.
-func (c column) time(t time.Time) constant {
+func (c Column) time(t time.Time) constant {
 	t = t.UTC().Truncate(c.tick())
 	sql := t.Format("TIMESTAMP '2006-01-02 15:04:05.999999'")
-	switch c.kind {
+	switch c.Kind {
 	case schemas.Date:
 		sql = t.Format("DATE '2006-01-02'")
 	case schemas.TimestampTZ:

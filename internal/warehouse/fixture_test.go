@@ -15,11 +15,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/internal/sqldb"
-	"github.com/fulldelta/fulldelta/internal/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -30,25 +29,15 @@ type database struct {
 	open func(sink.Target, sink.TargetOptions) sink.Sink
 }
 
-func newPostgres(t testing.TB) database {
-	url := testenv.Postgres(t)
-	db, err := sqldb.OpenPostgres(url, 4)
+func newDatabase(t testing.TB, url string, hana bool) database {
+	pool, err := db.Open(url, 4)
 	must(t, err)
-	t.Cleanup(db.Close)
-	return database{url: url, open: func(target sink.Target, o sink.TargetOptions) sink.Sink {
-		return warehouse.Postgres(db, target, o)
-	}}
+	t.Cleanup(pool.Close)
+	return database{hana: hana, url: url, open: pool.Target}
 }
 
-func newHANA(t testing.TB) database {
-	url := hanatest.URL(t)
-	db, err := sqldb.OpenHANA(url, 4)
-	must(t, err)
-	t.Cleanup(db.Close)
-	return database{hana: true, url: url, open: func(target sink.Target, o sink.TargetOptions) sink.Sink {
-		return warehouse.HANA(db, target, o)
-	}}
-}
+func newPostgres(t testing.TB) database { return newDatabase(t, testenv.Postgres(t), false) }
+func newHANA(t testing.TB) database     { return newDatabase(t, hanatest.URL(t), true) }
 
 func onBoth(t *testing.T, test func(*testing.T, database)) {
 	t.Parallel()

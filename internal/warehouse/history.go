@@ -22,7 +22,7 @@ func (w *writer) openVersion() []constant {
 	if w.OpenEnd != nil {
 		stamps[1] = w.validTo.time(*w.OpenEnd)
 	}
-	if w.currentFlag.name != "" {
+	if w.currentFlag.Name != "" {
 		stamps = append(stamps, w.currentFlag.flag(true))
 	}
 	return stamps
@@ -33,9 +33,9 @@ func (w *writer) openVersion() []constant {
 func (w *writer) current() string {
 	open := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
 	if w.OpenEnd != nil {
-		open = w.OpenEnd.Truncate(day)
+		open = w.OpenEnd.Truncate(Day)
 	}
-	return fmt.Sprintf("(%[1]s IS NULL OR %[1]s >= %[2]s)", inTarget(w.validTo), w.validTo.time(open.Add(-day)).sql)
+	return fmt.Sprintf("(%[1]s IS NULL OR %[1]s >= %[2]s)", inTarget(w.validTo), w.validTo.time(open.Add(-Day)).sql)
 }
 
 func (w *writer) young() string {
@@ -44,7 +44,7 @@ func (w *writer) young() string {
 
 // newest is a table of the staged keys that meet the condition, with the times of their last version.
 func (w *writer) newest(condition string) string {
-	key := list(w.key(), func(b binding) string { return "s." + w.stagedName(b) })
+	key := List(w.key(), func(b Binding) string { return "s." + w.stagedName(b) })
 	return fmt.Sprintf(`(SELECT %s, MAX(%s) AS "began", MAX(%s) AS "ended" FROM %s JOIN %s t ON %s WHERE %s GROUP BY %[1]s)`,
 		key, inTarget(w.validFrom), inTarget(w.validTo), w.stage(), w.table, w.sameKey(), condition)
 }
@@ -64,7 +64,7 @@ func (w *writer) applyHistory(ctx context.Context) error {
 		return err
 	}
 	closed := assign(w.validTo.time(w.end()))
-	if w.currentFlag.name != "" {
+	if w.currentFlag.Name != "" {
 		closed = append(closed, assign(w.currentFlag.flag(false))...)
 	}
 	if err := w.update(ctx, w.stage(), closed, w.current(), "NOT "+w.young(), "("+isDelete+" OR "+w.differs()+")"); err != nil {
@@ -83,8 +83,8 @@ func (w *writer) applyHistory(ctx context.Context) error {
 func (w *writer) openVersions(ctx context.Context) error {
 	end, wanted := w.validTo.time(w.end()).sql, and(isUpsert, w.absent(w.current()))
 	last := " LEFT JOIN " + w.newest(isUpsert) + " n ON " +
-		and(each(w.key(), func(b binding) string { return fmt.Sprintf("n.%[1]s = s.%[1]s", w.stagedName(b)) })...)
-	if w.status.name != "" || len(w.carried) > 0 {
+		and(each(w.key(), func(b Binding) string { return fmt.Sprintf("n.%[1]s = s.%[1]s", w.stagedName(b)) })...)
+	if w.status.Name != "" || len(w.carried) > 0 {
 		next := w.newRow()
 		replace(next, w.status, w.status.word(statusUpdated).sql)
 		for _, c := range w.carried {
@@ -98,7 +98,7 @@ func (w *writer) openVersions(ctx context.Context) error {
 	// A key that returns before its last version has ended begins after that.
 	first, resumed := w.newRow(), `n."ended"`
 	if w.EndOffset > 0 {
-		resumed = w.db.later(resumed, roundUp(w.EndOffset, w.validTo.tick()))
+		resumed = w.db.Later(resumed, roundUp(w.EndOffset, w.validTo.tick()))
 	}
 	replace(first, w.validFrom, fmt.Sprintf(`CASE WHEN n."ended" > %s THEN %s ELSE %s END`, end, resumed, w.validFrom.time(w.start()).sql))
 	return w.insert(ctx, first, last, wanted)

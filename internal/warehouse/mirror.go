@@ -14,7 +14,7 @@ func (w *writer) applyMirror(ctx context.Context) error {
 		return err
 	}
 	set, changed := w.changedRow(), w.differs()
-	if w.status.name != "" {
+	if w.status.Name != "" {
 		set = append(set, assignment{w.status, fmt.Sprintf("CASE WHEN %s THEN '%s' ELSE '%s' END", w.live(), statusUpdated, statusNew)})
 		changed = fmt.Sprintf("(%s OR NOT %s)", changed, w.live())
 	}
@@ -38,7 +38,7 @@ func (w *writer) deleteFromMirror(ctx context.Context) error {
 		return w.remove(ctx, "1 = 1")
 	}
 	set := assign(w.status.word(statusDeleted))
-	if w.changeTime.name != "" {
+	if w.changeTime.Name != "" {
 		set = append(set, assign(w.changeTime.time(w.run.Time))...)
 	}
 	return w.update(ctx, w.stage(), set, isDelete, w.live())
@@ -50,7 +50,7 @@ func (w *writer) purge(ctx context.Context) error {
 		return nil
 	}
 	due := w.changeTime.time(w.run.Time.Add(-roundUp(*w.PurgeAfter, w.changeTime.tick())))
-	return w.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = '%s' AND %s <= %s", w.table, w.status.quoted(), statusDeleted, w.changeTime.quoted(), due.sql))
+	return w.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s = '%s' AND %s <= %s", w.table, w.status.Quoted(), statusDeleted, w.changeTime.Quoted(), due.sql))
 }
 
 // warnOfStrays tells of rows that no run will ever delete. It can only know them if all rows are staged.
@@ -59,7 +59,8 @@ func (w *writer) warnOfStrays(ctx context.Context) error {
 		return nil
 	}
 	var strays int64
-	if _, err := w.db.scan(ctx, "SELECT COUNT(*) "+w.unstaged(w.live()), nil, &strays); err != nil || strays == 0 {
+	_, err := w.db.Scan(ctx, "SELECT COUNT(*) "+w.unstaged(w.live()), nil, &strays)
+	if err != nil || strays == 0 {
 		return err
 	}
 	w.Log.Warn(`the mirror holds rows that the source does not, and they stay; "compare_to" with "when: first_run" would delete them`,

@@ -19,10 +19,10 @@ const (
 	formatVersion = 1
 )
 
-func positionDefinition(d dialect) string {
-	text := d.declare("", schemas.Type{Kind: schemas.String}).sqlType
+func positionDefinition(d Dialect) string {
+	text := d.Declare("", schemas.Type{Kind: schemas.String}).SQLType
 	return fmt.Sprintf(`"target" %[1]s NOT NULL, "feed" %[1]s NOT NULL, "format" INTEGER NOT NULL, `+
-		`"run" BIGINT NOT NULL, "run_id" %[1]s NOT NULL, "notes" %[2]s NOT NULL, PRIMARY KEY ("target", "feed")`, text, d.longText())
+		`"run" BIGINT NOT NULL, "run_id" %[1]s NOT NULL, "notes" %[2]s NOT NULL, PRIMARY KEY ("target", "feed")`, text, d.LongTextType())
 }
 
 // notes is what must be remembered beside the run, as JSON.
@@ -46,56 +46,54 @@ func (n *notes) index(name string) int {
 
 // standing is what the database holds of a target.
 type standing struct {
-	table *table
+	table *Table
 	sink.Mark
 	notes
 	hasPositions, hasRow bool
 }
 
-func (at *standing) positions() string { return dbkit.Name(at.table.schema, positionTable) }
+func (at *standing) positions() string { return dbkit.Name(at.table.Schema, positionTable) }
 
 // inspect changes nothing. A position that has outlived its table counts for nothing.
-func (s *tableSink) inspect(ctx context.Context, db session) (at standing, err error) {
-	if at.table, err = db.describe(ctx, s.Schema, s.Table); err != nil {
-		return at, err
-	}
-	positions, err := db.describe(ctx, at.table.schema, positionTable)
+func (s *tableSink) inspect(ctx context.Context, db Session) (at standing, err error) {
+	at.table, err = db.Describe(ctx, s.Schema, s.Table)
 	if err != nil {
 		return at, err
 	}
-	if at.hasPositions = positions.exists; at.hasPositions && at.table.exists {
+	positions, err := db.Describe(ctx, at.table.Schema, positionTable)
+	if err != nil {
+		return at, err
+	}
+	at.hasPositions = positions.Exists
+	if at.hasPositions && at.table.Exists {
 		err = s.readPosition(ctx, db, &at)
 	}
 	return at, err
 }
 
-func (s *tableSink) readPosition(ctx context.Context, db session, at *standing) (err error) {
+func (s *tableSink) readPosition(ctx context.Context, db Session, at *standing) (err error) {
 	var format int64
-	var text longText
+	var text LongText
 	at.Mark, at.notes = sink.Mark{}, notes{}
-	at.hasRow, err = db.scan(ctx, fmt.Sprintf(`SELECT "format", "run", "run_id", "notes" FROM %s WHERE "target" = %s AND "feed" = %s`,
-		at.positions(), db.parameter(1), db.parameter(2)), []any{at.table.name, s.Feed}, &format, &at.Run, &at.ID, &text)
+	at.hasRow, err = db.Scan(ctx, fmt.Sprintf(`SELECT "format", "run", "run_id", "notes" FROM %s WHERE "target" = %s AND "feed" = %s`,
+		at.positions(), db.Parameter(1), db.Parameter(2)), []any{at.table.Name, s.Feed}, &format, &at.Run, &at.ID, &text)
 	switch {
 	case err != nil || !at.hasRow:
 		return err
 	case format > formatVersion:
 		return fault.Damaged("the row for %s in %s has format %d, from a newer version; upgrade the producer", at.table, at.positions(), format)
-	case format < 1 || at.Run < 0 || (at.Run == 0) != (at.ID == "") || json.Unmarshal([]byte(text), &at.notes) != nil:
+	}
+	err = json.Unmarshal([]byte(text), &at.notes)
+	if err != nil || format < 1 || at.Run < 0 || (at.Run == 0) != (at.ID == "") {
 		return fault.Damaged(`the row for %s in %s is damaged; restore it, or delete it and set the target's "start"`, at.table, at.positions())
 	}
 	return nil
 }
 
-// longText is scanned from a column of the dialect's longText.
-type longText string
+// LongText is scanned from a column of the dialect's LongTextType.
+type LongText string
 
-// lockPositions takes the rows of all feeds, so that one at a time writes to the table.
-func lockPositions(ctx context.Context, db session, at *standing) error {
-	_, err := db.exec(ctx, fmt.Sprintf(`UPDATE %s SET "format" = "format" WHERE "target" = %s`, at.positions(), db.parameter(1)), at.table.name)
-	return err
-}
-
-func (s *tableSink) writePosition(ctx context.Context, db session, at *standing) error {
+func (s *tableSink) writePosition(ctx context.Context, db Session, at *standing) error {
 	text, err := json.Marshal(at.notes)
 	if err != nil {
 		return err
@@ -104,28 +102,30 @@ func (s *tableSink) writePosition(ctx context.Context, db session, at *standing)
 	if at.hasRow {
 		sql = `UPDATE %s SET "format" = %d, "run" = %s, "run_id" = %s, "notes" = %s WHERE "target" = %s AND "feed" = %s`
 	}
-	p := db.parameter
-	_, err = db.exec(ctx, fmt.Sprintf(sql, at.positions(), formatVersion, p(1), p(2), p(3), p(4), p(5)), at.Run, at.ID, string(text), at.table.name, s.Feed)
+	p := db.Parameter
+	_, err = db.Exec(ctx, fmt.Sprintf(sql, at.positions(), formatVersion, p(1), p(2), p(3), p(4), p(5)), at.Run, at.ID, string(text), at.table.Name, s.Feed)
 	return err
 }
 
 // startOver replaces the positions that a dropped table has left. It comes before
-// the table is created, since HANA cannot do both in one transaction.
-func (s *tableSink) startOver(ctx context.Context, db session, at standing) error {
-	if err := db.begin(ctx, nil); err != nil {
+// the table is created, since some databases cannot do both in one transaction.
+func (s *tableSink) startOver(ctx context.Context, db Session, at standing) error {
+	if err := db.Begin(ctx, nil); err != nil {
 		return err
 	}
-	if _, err := db.exec(ctx, fmt.Sprintf(`DELETE FROM %s WHERE "target" = %s`, at.positions(), db.parameter(1)), at.table.name); err != nil {
+	if _, err := db.Exec(ctx, fmt.Sprintf(`DELETE FROM %s WHERE "target" = %s`, at.positions(), db.Parameter(1)), at.table.Name); err != nil {
 		return err
 	}
 	if err := s.writePosition(ctx, db, &at); err != nil {
 		return err
 	}
 	// Checked while the rows are held: another process may have created and filled the table meanwhile.
-	if now, err := db.describe(ctx, at.table.schema, at.table.name); err != nil {
+	now, err := db.Describe(ctx, at.table.Schema, at.table.Name)
+	if err != nil {
 		return err
-	} else if now.exists {
+	}
+	if now.Exists {
 		return sink.ErrMoved
 	}
-	return db.commit(ctx)
+	return db.Commit(ctx)
 }

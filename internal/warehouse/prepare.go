@@ -15,13 +15,15 @@ import (
 // another process has just taken it.
 const maxSteps = 12
 
-// prepare lays the source out on the target and, unless dry, creates what is missing.
-// previous is the layout of the run before, if that is still to be applied.
-func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Table, previous *layout, dry bool) (*layout, error) {
+// prepare places the source's columns in the target and, unless dry, creates what is missing.
+// previous is the placement of the run before, if that is still to be applied.
+func (s *tableSink) prepare(ctx context.Context, db Session, source *schemas.Table, previous *placement, dry bool) (*placement, error) {
 	if s.Sequence != "" {
-		if found, err := db.hasSequence(ctx, s.Schema, s.Sequence); err != nil {
+		found, err := db.HasSequence(ctx, s.Schema, s.Sequence)
+		if err != nil {
 			return nil, err
-		} else if !found {
+		}
+		if !found {
 			return nil, fault.Config(`there is no sequence %s; create it, or leave "sequence" out`, dbkit.Name(s.Schema, s.Sequence))
 		}
 	}
@@ -36,18 +38,18 @@ func (s *tableSink) prepare(ctx context.Context, db session, source *schemas.Tab
 		if previous != nil {
 			at.Columns = previous.notes.Columns
 		}
-		l, err := s.layOut(db, at, source)
+		p, err := s.placeAll(db, at, source)
 		if err != nil || dry {
-			return l, err
+			return p, err
 		}
-		ready, err := s.build(ctx, db, at, l)
+		ready, err := s.build(ctx, db, at, p)
 		if ready {
-			return l, nil
+			return p, nil
 		}
 		if errors.Is(err, fault.ErrTransient) || step == maxSteps {
 			return nil, fmt.Errorf("preparing %s: %w", at.table, cmp.Or(err, errors.New("the table keeps changing")))
 		}
-		db.rollback(ctx)
+		db.Rollback(ctx)
 	}
 }
 
@@ -56,41 +58,41 @@ func (s *tableSink) checkRights(at standing) error {
 	needed := map[string]bool{"SELECT": true, "INSERT": true, "UPDATE": s.Mode != changelog,
 		"DELETE": s.lastRunOnly() || s.OnDelete == "delete" || s.OnDelete == "purge" || s.PurgeAfter != nil}
 	var errs []error
-	for _, right := range at.table.denied {
+	for _, right := range at.table.Denied {
 		if needed[right] {
 			errs = append(errs, fault.Config("the database user lacks %s on %s; grant it", right, at.table))
-		} else if right == "CREATE" && (!at.table.exists || !at.hasPositions) {
-			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", dbkit.Quote(at.table.schema), positionTable))
+		} else if right == "CREATE" && (!at.table.Exists || !at.hasPositions) {
+			errs = append(errs, fault.Config("the database user lacks CREATE on schema %s, where the target and %s belong; grant it", dbkit.Quote(at.table.Schema), positionTable))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// build takes the next step towards a table that fits the layout, if one is left.
-func (s *tableSink) build(ctx context.Context, db session, at standing, l *layout) (ready bool, err error) {
-	statements := l.alterations
+// build takes the next step towards a table that fits the placement, if one is left.
+func (s *tableSink) build(ctx context.Context, db Session, at standing, p *placement) (ready bool, err error) {
+	statements := p.alterations
 	switch {
 	case !at.hasPositions:
-		statements = []string{db.createTable(at.positions(), positionDefinition(db))}
-	case !at.table.exists:
-		at.notes = l.notes
+		statements = []string{db.CreateTable(at.positions(), positionDefinition(db))}
+	case !at.table.Exists:
+		at.notes = p.notes
 		if err := s.startOver(ctx, db, at); err != nil {
 			return false, err
 		}
-		definition := list(l.table.columns, column.definition)
-		if key := l.table.primaryKey; len(key) > 0 {
-			definition += ", PRIMARY KEY (" + list(key, dbkit.Quote) + ")"
+		definition := List(p.table.Columns, Column.Definition)
+		if key := p.table.PrimaryKey; len(key) > 0 {
+			definition += ", PRIMARY KEY (" + List(key, dbkit.Quote) + ")"
 		}
-		statements = []string{db.createTable(at.table.String(), definition)}
+		statements = []string{db.CreateTable(at.table.String(), definition)}
 	case !at.hasRow:
 		return false, s.writePosition(ctx, db, &at)
 	case len(statements) == 0 && s.Mode != changelog:
-		if index := db.indexKey(at.table, l.keyNames()); index != "" {
+		if index := db.IndexKey(at.table, p.keyNames()); index != "" {
 			statements = []string{index}
 		}
 	}
 	for _, sql := range statements {
-		if _, err := db.exec(ctx, sql); err != nil {
+		if _, err := db.Exec(ctx, sql); err != nil {
 			return false, err
 		}
 	}

@@ -10,86 +10,87 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-// session is one connection, and with dialect all that differs between the
+// Session is one connection, and with Dialect all that differs between the
 // databases. Its errors are marked.
-type session interface {
-	dialect
+type Session interface {
+	Dialect
 
-	// describe reads the catalogue. It names the schema even of a table that is absent.
-	describe(ctx context.Context, schema, name string) (*table, error)
-	hasSequence(ctx context.Context, schema, name string) (bool, error)
+	// Describe reads the catalogue. It names the schema even of a table that is absent.
+	Describe(ctx context.Context, schema, name string) (*Table, error)
+	HasSequence(ctx context.Context, schema, name string) (bool, error)
 
-	exec(ctx context.Context, sql string, args ...any) (rows int64, err error)
-	scan(ctx context.Context, sql string, args []any, into ...any) (found bool, err error)
+	Exec(ctx context.Context, sql string, args ...any) (rows int64, err error)
+	Scan(ctx context.Context, sql string, args []any, into ...any) (found bool, err error)
 
-	// begin starts a transaction, with an empty staging table if it is given columns for one.
-	begin(ctx context.Context, stage []column) error
-	// load streams rows into a table, and returns an error from rows as it is.
-	load(ctx context.Context, table string, columns []binding, rows rowSource) error
-	// staged readies the planner for joining so many staged rows to t.
-	staged(ctx context.Context, t *table, rows int64) error
-	commit(ctx context.Context) error
-	rollback(ctx context.Context)
+	// Begin starts a transaction, with an empty staging table if it is given columns for one.
+	Begin(ctx context.Context, stage []Column) error
+	// BulkInsert streams rows into a table, and returns an error from rows as it is.
+	BulkInsert(ctx context.Context, table string, columns []Binding, rows RowSource) error
+	// Staged readies the planner for joining so many staged rows to t.
+	Staged(ctx context.Context, t *Table, rows int64) error
+	Commit(ctx context.Context) error
+	Rollback(ctx context.Context)
 
-	// release rolls back what is not committed.
-	release()
+	// Release rolls back what is not committed.
+	Release()
 }
 
-// rowSource calls emit for each row. The cells are valid until emit returns.
-type rowSource func(emit func(cells []*schemas.Value) error) error
+// RowSource calls emit for each row. The cells are valid until emit returns.
+type RowSource func(emit func(cells []*schemas.Value) error) error
 
-// dialect writes the SQL that the databases do not share.
-type dialect interface {
-	// declare returns the column that is created for a type.
-	declare(name string, t schemas.Type) column
-	// columnName returns the name that the database keeps when given this one.
-	columnName(name string) string
-	// longText is the type of a text of any length.
-	longText() string
+// Dialect writes the SQL that the databases do not share.
+type Dialect interface {
+	// Declare returns the column that is created for a type.
+	Declare(name string, t schemas.Type) Column
+	// ColumnName returns the name that the database keeps when given this one.
+	ColumnName(name string) string
+	// LongTextType is the type of a text of any length.
+	LongTextType() string
 
-	createTable(name, definition string) string
-	addColumn(t *table, c column) string
-	widenColumn(t *table, c column) string
-	// indexKey returns "" unless t needs an index to find rows by key.
-	indexKey(t *table, key []string) string
+	CreateTable(name, definition string) string
+	AddColumn(t *Table, c Column) string
+	WidenColumn(t *Table, c Column) string
+	// IndexKey returns "" unless t needs an index to find rows by key.
+	IndexKey(t *Table, key []string) string
 
-	stageName() string
-	parameter(n int) string
-	nextValue(schema, sequence string) string
-	later(timestamp string, by time.Duration) string
-	// differs is true if two values of c are not, or may not be, the same.
-	differs(c column, a, b string) string
-	// update sets columns of the rows "t" that join a row "s" and meet the condition.
-	update(table, source, on, condition, set string) string
-	// remove deletes such rows.
-	remove(table, source, on, condition string) string
+	StageName() string
+	Parameter(n int) string
+	NextValue(schema, sequence string) string
+	Later(timestamp string, by time.Duration) string
+	// Differs is true if two values of c are not, or may not be, the same.
+	Differs(c Column, a, b string) string
+	// Update sets columns of the rows "t" that join a row "s" and meet the condition.
+	Update(table, source, on, condition, set string) string
+	// Remove deletes such rows.
+	Remove(table, source, on, condition string) string
 }
 
-// table is a target's table as it is, or as it will be created.
-type table struct {
-	schema, name string
-	exists       bool
-	columns      []column
-	primaryKey   []string
+// Table is a target's table as it is, or as it will be created.
+type Table struct {
+	Schema, Name string
+	Exists       bool
+	Columns      []Column
+	PrimaryKey   []string
 
-	denied  []string   // the rights that the user is known to lack; CREATE stands for the schema's
-	direct  bool       // rows can be loaded straight into it
-	indexes [][]string // the columns of each index that can find rows
-	id      uint32     // the catalogue's, or 0 if the user may not add an index
+	Denied  []string   // the rights that the user is known to lack; CREATE stands for the schema's
+	Direct  bool       // rows can be bulk inserted straight into it
+	Indexes [][]string // the columns of each index that can find rows
+	ID      uint32     // the catalogue's, or 0 if the user may not add an index
 }
 
-func (t *table) String() string { return dbkit.Name(t.schema, t.name) }
+func (t *Table) String() string { return dbkit.Name(t.Schema, t.Name) }
 
-func (t *table) index(name string) int {
-	return slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })
+// Index returns the place of a column, or -1.
+func (t *Table) Index(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 }
 
-func (t *table) columnNames() []string {
-	return each(t.columns, func(c column) string { return c.name })
+func (t *Table) columnNames() []string {
+	return each(t.Columns, func(c Column) string { return c.Name })
 }
 
-func hasRows(ctx context.Context, db session, t *table) (bool, error) {
-	return db.scan(ctx, "SELECT 1 FROM "+t.String()+" LIMIT 1", nil, new(int64))
+func hasRows(ctx context.Context, db Session, t *Table) (bool, error) {
+	return db.Scan(ctx, "SELECT 1 FROM "+t.String()+" LIMIT 1", nil, new(int64))
 }
 
 func each[T any](items []T, text func(T) string) []string {
@@ -100,6 +101,7 @@ func each[T any](items []T, text func(T) string) []string {
 	return texts
 }
 
-func list[T any](items []T, text func(T) string) string {
+// List joins the texts of items with commas.
+func List[T any](items []T, text func(T) string) string {
 	return strings.Join(each(items, text), ", ")
 }

@@ -18,21 +18,21 @@ const (
 
 // assignment is a column with the SQL for its value.
 type assignment struct {
-	column column
+	column Column
 	value  string
 }
 
 func assign(constants ...constant) (set []assignment) {
 	for _, c := range constants {
-		set = append(set, assignment{c.column, c.sql})
+		set = append(set, assignment{c.Column, c.sql})
 	}
 	return set
 }
 
 // replace changes the value of a column, if it is among those set.
-func replace(set []assignment, c column, value string) {
+func replace(set []assignment, c Column, value string) {
 	for i := range set {
-		if set[i].column.name == c.name {
+		if set[i].column.Name == c.Name {
 			set[i].value = value
 		}
 	}
@@ -40,16 +40,16 @@ func replace(set []assignment, c column, value string) {
 
 func and(conditions ...string) string { return strings.Join(conditions, " AND ") }
 
-func inTarget(c column) string { return "t." + c.quoted() }
+func inTarget(c Column) string { return "t." + c.Quoted() }
 
-func (w *writer) stage() string { return w.db.stageName() + " s" }
+func (w *writer) stage() string { return w.db.StageName() + " s" }
 
-func (w *writer) stagedName(b binding) string { return dbkit.Quote(w.stageColumn(b.column)) }
+func (w *writer) stagedName(b Binding) string { return dbkit.Quote(w.stageColumn(b.Column)) }
 
 // stagedValue is a staged value in the type of its column.
-func (w *writer) stagedValue(b binding) string {
-	if b.foreign {
-		return "CAST(s." + w.stagedName(b) + " AS " + b.cast + ")"
+func (w *writer) stagedValue(b Binding) string {
+	if b.Foreign {
+		return "CAST(s." + w.stagedName(b) + " AS " + b.Cast + ")"
 	}
 	return "s." + w.stagedName(b)
 }
@@ -57,28 +57,30 @@ func (w *writer) stagedValue(b binding) string {
 // refuseRounding covers what no Bound can: a type that only the database reads, with a modifier such as numeric(3,1)[].
 func (w *writer) refuseRounding(ctx context.Context) error {
 	for _, b := range w.data {
-		if !b.foreign || b.cast == b.sqlType {
+		if !b.Foreign || b.Cast == b.SQLType {
 			continue
 		}
 		var key string
-		keys := list(w.key(), w.stagedValue)
-		changed := w.db.differs(b.column, w.stagedValue(b), "CAST("+w.stagedValue(b)+" AS "+b.sqlType+")")
-		if found, err := w.db.scan(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s WHERE %s LIMIT 1", keys, w.stage(), changed), nil, &key); err != nil {
+		keys := List(w.key(), w.stagedValue)
+		changed := w.db.Differs(b.Column, w.stagedValue(b), "CAST("+w.stagedValue(b)+" AS "+b.SQLType+")")
+		found, err := w.db.Scan(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s WHERE %s LIMIT 1", keys, w.stage(), changed), nil, &key)
+		if err != nil {
 			return err
-		} else if found {
-			return fault.Refused("key %s, column %q: %s would round or cut the value; alter that column", key, w.run.Table.Columns[b.at].Name, w.describe(b.column))
+		}
+		if found {
+			return fault.Refused("key %s, column %q: %s would round or cut the value; alter that column", key, w.run.Table.Columns[b.at].Name, w.describe(b.Column))
 		}
 	}
 	return nil
 }
 
 func (w *writer) sameKey() string {
-	return and(each(w.key(), func(b binding) string { return inTarget(b.column) + " = " + w.stagedValue(b) })...)
+	return and(each(w.key(), func(b Binding) string { return inTarget(b.Column) + " = " + w.stagedValue(b) })...)
 }
 
 // differs is true if the change brings another value for any column.
 func (w *writer) differs() string {
-	tests := each(w.data[w.keys:], func(b binding) string { return w.db.differs(b.column, inTarget(b.column), w.stagedValue(b)) })
+	tests := each(w.data[w.keys:], func(b Binding) string { return w.db.Differs(b.Column, inTarget(b.Column), w.stagedValue(b)) })
 	if len(tests) == 0 {
 		return "1 = 0"
 	}
@@ -87,7 +89,7 @@ func (w *writer) differs() string {
 
 // live is true unless the row is marked as deleted.
 func (w *writer) live() string {
-	if w.status.name == "" {
+	if w.status.Name == "" {
 		return "1 = 1"
 	}
 	return fmt.Sprintf("(%[1]s IS NULL OR %[1]s <> '%[2]s')", inTarget(w.status), statusDeleted)
@@ -103,9 +105,9 @@ func (w *writer) unstaged(condition string) string {
 	return fmt.Sprintf("FROM %s t WHERE %s AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)", w.table, condition, w.stage(), w.sameKey())
 }
 
-func (w *writer) values(data []binding) (set []assignment) {
+func (w *writer) values(data []Binding) (set []assignment) {
 	for _, b := range data {
-		set = append(set, assignment{b.column, w.stagedValue(b)})
+		set = append(set, assignment{b.Column, w.stagedValue(b)})
 	}
 	return set
 }
@@ -118,27 +120,28 @@ func (w *writer) changedRow() []assignment {
 // newRow is what the first row of a key gets, but for its generated key.
 func (w *writer) newRow() []assignment {
 	set := append(w.values(w.data), assign(w.newStamps()...)...)
-	if w.changeType.name != "" {
+	if w.changeType.Name != "" {
 		set = append(set, assignment{w.changeType, `s."op"`})
 	}
 	return set
 }
 
 func (w *writer) exec(ctx context.Context, sql string) error {
-	_, err := w.db.exec(ctx, sql)
+	_, err := w.db.Exec(ctx, sql)
 	return err
 }
 
 // insert adds a row for each staged change that meets the condition.
 func (w *writer) insert(ctx context.Context, set []assignment, joins, condition string) error {
-	if set = slices.Clip(set); w.countsKeys() {
+	set = slices.Clip(set)
+	if w.countsKeys() {
 		set = append(set, assignment{w.generatedKey, fmt.Sprintf(`%d + ROW_NUMBER() OVER (ORDER BY s."seq")`, w.notes.LastKey)})
 	} else if w.Sequence != "" {
-		set = append(set, assignment{w.generatedKey, w.db.nextValue(w.Schema, w.Sequence)})
+		set = append(set, assignment{w.generatedKey, w.db.NextValue(w.Schema, w.Sequence)})
 	}
-	rows, err := w.db.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s WHERE %s", w.table,
-		list(set, func(a assignment) string { return a.column.quoted() }),
-		list(set, func(a assignment) string { return a.value }), w.stage(), joins, condition))
+	rows, err := w.db.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s WHERE %s", w.table,
+		List(set, func(a assignment) string { return a.column.Quoted() }),
+		List(set, func(a assignment) string { return a.value }), w.stage(), joins, condition))
 	if w.countsKeys() {
 		w.notes.LastKey += rows
 	}
@@ -150,13 +153,13 @@ func (w *writer) update(ctx context.Context, source string, set []assignment, co
 	if len(set) == 0 {
 		return nil
 	}
-	return w.exec(ctx, w.db.update(w.table.String(), source, w.sameKey(), and(conditions...),
-		list(set, func(a assignment) string { return a.column.quoted() + " = " + a.value })))
+	return w.exec(ctx, w.db.Update(w.table.String(), source, w.sameKey(), and(conditions...),
+		List(set, func(a assignment) string { return a.column.Quoted() + " = " + a.value })))
 }
 
 // remove deletes the rows of deleted keys that meet the condition.
 func (w *writer) remove(ctx context.Context, condition string) error {
-	return w.exec(ctx, w.db.remove(w.table.String(), w.stage(), w.sameKey(), and(isDelete, condition)))
+	return w.exec(ctx, w.db.Remove(w.table.String(), w.stage(), w.sameKey(), and(isDelete, condition)))
 }
 
 // reconcile stages a delete for each key that meets the condition and that a snapshot lacks.
@@ -164,6 +167,6 @@ func (w *writer) reconcile(ctx context.Context, condition string) error {
 	if !w.mode.Snapshot || w.first {
 		return nil
 	}
-	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, w.db.stageName(), list(w.key(), w.stagedName),
-		list(w.key(), func(b binding) string { return inTarget(b.column) }), w.unstaged(condition)))
+	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, w.db.StageName(), List(w.key(), w.stagedName),
+		List(w.key(), func(b Binding) string { return inTarget(b.Column) }), w.unstaged(condition)))
 }

@@ -1,6 +1,6 @@
-// Package warehouse is the sink that applies runs to a table in PostgreSQL or
-// HANA, as a changelog, a mirror or a history. It does not know whether the runs
-// come from the state or from a topic.
+// Package warehouse is the sink that applies runs to a table in a database, as a
+// changelog, a mirror or a history. It knows no dialect of SQL, which a Session
+// brings, nor whether the runs come from the state or from a topic.
 package warehouse
 
 import (
@@ -22,37 +22,41 @@ const (
 type tableSink struct {
 	sink.Target
 	sink.TargetOptions
-	connect func(context.Context) (session, error)
+	connect func(context.Context) (Session, error)
 }
 
-func newSink(t sink.Target, o sink.TargetOptions, connect func(context.Context) (session, error)) *tableSink {
+// New returns the sink for a table. It calls connect whenever it needs a session.
+func New(t sink.Target, o sink.TargetOptions, connect func(context.Context) (Session, error)) sink.Sink {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	return &tableSink{Target: t, TargetOptions: o, connect: connect}
 }
 
 // with gives do a session, and a new one after each failure that may pass.
-func (s *tableSink) with(ctx context.Context, do func(session) error) error {
+func (s *tableSink) with(ctx context.Context, do func(Session) error) error {
 	return s.Retry.Do(ctx, func() error {
 		db, err := s.connect(ctx)
 		if err != nil {
 			return err
 		}
-		defer db.release()
+		defer db.Release()
 		return do(db)
 	})
 }
 
 func (s *tableSink) Position(ctx context.Context) (at sink.Position, err error) {
-	err = s.with(ctx, func(db session) error {
+	err = s.with(ctx, func(db Session) error {
 		found, err := s.inspect(ctx, db)
-		if at = (sink.Position{Mark: found.Mark}); err != nil || !found.table.exists || at.Run > 0 {
+		at = sink.Position{Mark: found.Mark}
+		if err != nil || !found.table.Exists || at.Run > 0 {
 			return err
 		}
-		if at.HasData, err = hasRows(ctx, db, found.table); err != nil || !at.HasData {
+		at.HasData, err = hasRows(ctx, db, found.table)
+		if err != nil || !at.HasData {
 			return err
 		}
 		// The rows may be those of a first run that has been committed since.
-		if found, err = s.inspect(ctx, db); found.Run > 0 {
+		found, err = s.inspect(ctx, db)
+		if found.Run > 0 {
 			at = sink.Position{Mark: found.Mark}
 		}
 		return err
@@ -61,10 +65,10 @@ func (s *tableSink) Position(ctx context.Context) (at sink.Position, err error) 
 }
 
 func (s *tableSink) Prepare(ctx context.Context, source *schemas.Table, dry bool) (limits sink.Limits, err error) {
-	err = s.with(ctx, func(db session) error {
-		l, err := s.prepare(ctx, db, source, nil, dry)
+	err = s.with(ctx, func(db Session) error {
+		p, err := s.prepare(ctx, db, source, nil, dry)
 		if err == nil {
-			limits = l.limits
+			limits = p.limits
 		}
 		return err
 	})
@@ -82,7 +86,7 @@ func (s *tableSink) Deliver(ctx context.Context, d *sink.Delivery) error {
 	after := d.After
 	for rest := d.Runs; len(rest) > 0; rest = rest[together:] {
 		runs := rest[:together]
-		if err := s.with(ctx, func(db session) error { return s.transact(ctx, db, d.Mode, after, runs) }); err != nil {
+		if err := s.with(ctx, func(db Session) error { return s.transact(ctx, db, d.Mode, after, runs) }); err != nil {
 			return err
 		}
 		after = sink.Position{Mark: runs[together-1].Mark()}

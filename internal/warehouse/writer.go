@@ -20,8 +20,8 @@ var letters = map[schemas.Op][]byte{schemas.Insert: []byte("I"), schemas.Update:
 // writer applies one run inside a transaction.
 type writer struct {
 	*tableSink
-	*layout
-	db    session
+	*placement
+	db    Session
 	mode  sink.Mode
 	run   *sink.Run
 	first bool // the target has no position
@@ -31,21 +31,21 @@ type writer struct {
 func (w *writer) apply(ctx context.Context, emptyFirst bool) error {
 	if w.countsKeys() {
 		var last int64
-		sql := "SELECT CAST(COALESCE(MAX(" + w.generatedKey.quoted() + "), 0) AS BIGINT) FROM " + w.table.String()
-		if _, err := w.db.scan(ctx, sql, nil, &last); err != nil {
+		sql := "SELECT CAST(COALESCE(MAX(" + w.generatedKey.Quoted() + "), 0) AS BIGINT) FROM " + w.table.String()
+		if _, err := w.db.Scan(ctx, sql, nil, &last); err != nil {
 			return err
 		}
 		w.notes.LastKey = max(w.notes.LastKey, last)
 	}
-	if emptyFirst { // not TRUNCATE, after which an older snapshot would see no rows at all
+	if emptyFirst { // not TRUNCATE, after which an older view would see no rows at all
 		if err := w.exec(ctx, "DELETE FROM "+w.table.String()); err != nil {
 			return err
 		}
 	}
-	if (w.empty || w.Mode == changelog) && w.loadsDirectly(w.layout) {
-		return w.loadTable(ctx)
+	if (w.empty || w.Mode == changelog) && w.insertsDirectly(w.placement) {
+		return w.fillTable(ctx)
 	}
-	if err := w.loadStage(ctx); err != nil {
+	if err := w.fillStage(ctx); err != nil {
 		return err
 	}
 	if err := w.refuseRounding(ctx); err != nil {
@@ -60,12 +60,12 @@ func (w *writer) apply(ctx context.Context, emptyFirst bool) error {
 	if err := w.insert(ctx, w.newRow(), "", "1 = 1"); err != nil {
 		return err
 	}
-	return w.exec(ctx, "DELETE FROM "+w.db.stageName())
+	return w.exec(ctx, "DELETE FROM "+w.db.StageName())
 }
 
 // countsKeys reports whether the generated key is ours to count, not the database's.
 func (w *writer) countsKeys() bool {
-	return w.generatedKey.name != "" && w.Sequence == "" && !w.generatedKey.filled
+	return w.generatedKey.Name != "" && w.Sequence == "" && !w.generatedKey.Filled
 }
 
 // stamps returns what each row that the run writes gets beside its data.
@@ -73,7 +73,7 @@ func (w *writer) stamps() (stamps []constant) {
 	for _, c := range w.dropped {
 		stamps = append(stamps, c.null())
 	}
-	if w.changeTime.name != "" {
+	if w.changeTime.Name != "" {
 		stamps = append(stamps, w.changeTime.time(w.run.Time))
 	}
 	return stamps
@@ -82,7 +82,7 @@ func (w *writer) stamps() (stamps []constant) {
 // newStamps is stamps for the first row of a key.
 func (w *writer) newStamps() []constant {
 	stamps := w.stamps()
-	if w.status.name != "" {
+	if w.status.Name != "" {
 		stamps = append(stamps, w.status.word(statusNew))
 	}
 	if w.Mode == history {
@@ -91,31 +91,32 @@ func (w *writer) newStamps() []constant {
 	return stamps
 }
 
-// loadTable streams the changes straight into a changelog or an empty table.
-func (w *writer) loadTable(ctx context.Context) error {
+// fillTable streams the changes straight into a changelog or an empty table.
+func (w *writer) fillTable(ctx context.Context) error {
 	var op, key schemas.Value
-	var columns []binding
+	var columns []Binding
 	var cells []*schemas.Value
-	add := func(b binding, v *schemas.Value) { columns, cells = append(columns, b), append(cells, v) }
+	add := func(b Binding, v *schemas.Value) { columns, cells = append(columns, b), append(cells, v) }
 	for _, b := range w.data {
 		add(b, nil)
 	}
 	for _, c := range w.newStamps() {
-		add(c.binding, &c.value)
+		add(c.Binding, &c.value)
 	}
-	if w.changeType.name != "" {
-		add(binding{column: w.changeType}, &op)
+	if w.changeType.Name != "" {
+		add(Binding{Column: w.changeType}, &op)
 	}
 	counts := w.countsKeys()
 	if counts {
-		add(binding{column: w.generatedKey, from: schemas.Type{Kind: schemas.Long}}, &key)
+		add(Binding{Column: w.generatedKey, From: schemas.Type{Kind: schemas.Long}}, &key)
 	}
-	return w.db.load(ctx, w.table.String(), columns, func(emit func([]*schemas.Value) error) error {
+	return w.db.BulkInsert(ctx, w.table.String(), columns, func(emit func([]*schemas.Value) error) error {
 		return w.changes(ctx, cells, func(o schemas.Op) error {
 			if o == schemas.Delete && w.Mode != changelog {
 				return nil
 			}
-			if op.Bytes = letters[o]; counts {
+			op.Bytes = letters[o]
+			if counts {
 				w.notes.LastKey++
 				key.Int = w.notes.LastKey
 			}
@@ -124,16 +125,16 @@ func (w *writer) loadTable(ctx context.Context) error {
 	})
 }
 
-// loadStage streams the changes into the staging table.
-func (w *writer) loadStage(ctx context.Context) error {
+// fillStage streams the changes into the staging table.
+func (w *writer) fillStage(ctx context.Context) error {
 	var op, seq schemas.Value
-	var columns []binding
+	var columns []Binding
 	for _, b := range w.data {
-		columns = append(columns, binding{column: w.inStage(w.db, b.column), from: b.from})
+		columns = append(columns, Binding{Column: w.inStage(w.db, b.Column), From: b.From})
 	}
-	columns = append(columns, binding{column: stageOp(w.db)}, binding{column: stageSeq(w.db), from: schemas.Type{Kind: schemas.Long}})
+	columns = append(columns, Binding{Column: stageOp(w.db)}, Binding{Column: stageSeq(w.db), From: schemas.Type{Kind: schemas.Long}})
 	cells := append(make([]*schemas.Value, len(w.data)), &op, &seq)
-	err := w.db.load(ctx, w.db.stageName(), columns, func(emit func([]*schemas.Value) error) error {
+	err := w.db.BulkInsert(ctx, w.db.StageName(), columns, func(emit func([]*schemas.Value) error) error {
 		return w.changes(ctx, cells, func(o schemas.Op) error {
 			op.Bytes = letters[o]
 			seq.Int++
@@ -143,7 +144,7 @@ func (w *writer) loadStage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.db.staged(ctx, w.table, seq.Int)
+	return w.db.Staged(ctx, w.table, seq.Int)
 }
 
 // changes puts the data of each change that concerns the target first in cells, and calls do.
@@ -169,7 +170,8 @@ func (w *writer) changes(ctx context.Context, cells []*schemas.Value, do func(sc
 			return err
 		}
 		for i, at := range mapped {
-			if cells[i] = &row[at]; i >= w.keys && op == schemas.Delete && !w.limits.DeletedRows {
+			cells[i] = &row[at]
+			if i >= w.keys && op == schemas.Delete && !w.limits.DeletedRows {
 				cells[i] = null
 			}
 		}
@@ -179,15 +181,16 @@ func (w *writer) changes(ctx context.Context, cells []*schemas.Value, do func(sc
 
 // The staging table has I, U or D, a row's number, and a column for each of the
 // target's that is written, named by its place so that no names can clash.
-func stageOp(d dialect) column  { return d.declare("op", schemas.Type{Kind: schemas.String}) }
-func stageSeq(d dialect) column { return d.declare("seq", schemas.Type{Kind: schemas.Long}) }
+func stageOp(d Dialect) Column  { return d.Declare("op", schemas.Type{Kind: schemas.String}) }
+func stageSeq(d Dialect) Column { return d.Declare("seq", schemas.Type{Kind: schemas.Long}) }
 
-func (l *layout) stageColumn(c column) string { return "c" + strconv.Itoa(l.table.index(c.name)) }
+func (p *placement) stageColumn(c Column) string { return "c" + strconv.Itoa(p.table.Index(c.Name)) }
 
-func (l *layout) inStage(d dialect, c column) column {
-	if c.name = l.stageColumn(c); c.foreign {
-		return d.declare(c.name, schemas.Type{Kind: schemas.String})
+func (p *placement) inStage(d Dialect, c Column) Column {
+	c.Name = p.stageColumn(c)
+	if c.Foreign {
+		return d.Declare(c.Name, schemas.Type{Kind: schemas.String})
 	}
-	c.holds.NotNull = false
+	c.Holds.NotNull = false
 	return c
 }

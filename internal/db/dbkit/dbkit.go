@@ -2,7 +2,29 @@
 // connection and a read behave. It knows no one database, nor settings or runs.
 package dbkit
 
-import "strings"
+import (
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+)
+
+const (
+	// ConnectTimeout holds unless the URL sets one.
+	ConnectTimeout = 15 * time.Second
+	// ReadBuffer saves a driver a system call for every few KiB.
+	ReadBuffer = 256 << 10
+)
+
+// KeepAlive finds a dead server while a query takes hours.
+var KeepAlive = net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 6}
+
+// Broken reports whether err comes from the network, not from a server.
+func Broken(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
 
 // Quote returns ident as an SQL identifier that means exactly that name.
 func Quote(ident string) string {

@@ -1,0 +1,208 @@
+package hana
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+)
+
+// ErrNoTable is in the error for a table or view that does not exist.
+var ErrNoTable = errors.New("no table")
+
+// Table is what the catalogue says of a table or view.
+type Table struct {
+	Schema, Name string
+	View         bool
+	Columns      []TableColumn
+	PrimaryKey   []string // empty if there is none
+}
+
+// TableColumn is a column of a Table.
+type TableColumn struct {
+	Name     string
+	Type     string // such as NVARCHAR or DECIMAL, without a length
+	Length   int    // a decimal's precision
+	Scale    int    // -1 if there is none, as for a floating decimal
+	Nullable bool
+}
+
+const (
+	columnsSQL      = "SELECT COLUMN_NAME, DATA_TYPE_NAME, LENGTH, SCALE, IS_NULLABLE FROM "
+	tableColumnsSQL = columnsSQL + "SYS.TABLE_COLUMNS WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? ORDER BY POSITION"
+	viewColumnsSQL  = columnsSQL + "SYS.VIEW_COLUMNS WHERE SCHEMA_NAME = ? AND VIEW_NAME = ? ORDER BY POSITION"
+	schemasSQL      = "SELECT SCHEMA_NAME FROM SYS.SCHEMAS"
+	keySQL          = "SELECT COLUMN_NAME FROM SYS.CONSTRAINTS WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? AND IS_PRIMARY_KEY = 'TRUE' ORDER BY POSITION"
+
+	tablesSQL      = "SELECT TABLE_NAME FROM SYS.TABLES WHERE SCHEMA_NAME = ? AND IS_TEMPORARY = 'FALSE' ORDER BY TABLE_NAME"
+	viewsSQL       = "SELECT VIEW_NAME FROM SYS.VIEWS WHERE SCHEMA_NAME = ? ORDER BY VIEW_NAME"
+	abapDatesSQL   = "SELECT COLUMN_NAME FROM SYS.TABLE_COLUMNS WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? AND LENGTH = 8 AND DEFAULT_VALUE = '00000000' ORDER BY POSITION"
+	constraintsSQL = "SELECT CONSTRAINT_NAME, COLUMN_NAME FROM SYS.CONSTRAINTS WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? " +
+		"AND IS_UNIQUE_KEY = 'TRUE' AND IS_PRIMARY_KEY = 'FALSE' ORDER BY CONSTRAINT_NAME, POSITION"
+)
+
+// Table looks a table or view up, in the current schema if schema is empty. A
+// missing one is ErrNoTable and fault.ErrConfig, with the nearest name.
+func (c *Conn) Table(ctx context.Context, schema, name string) (Table, error) {
+	schema, err := c.schemaOrCurrent(ctx, schema)
+	t := Table{Schema: schema, Name: name}
+	if err != nil {
+		return t, err
+	}
+	t.Columns, err = collect(ctx, c, scanColumn, tableColumnsSQL, schema, name)
+	if err != nil {
+		return t, err
+	}
+	if len(t.Columns) > 0 {
+		t.PrimaryKey, err = c.names(ctx, keySQL, schema, name)
+		return t, err
+	}
+	t.Columns, err = collect(ctx, c, scanColumn, viewColumnsSQL, schema, name)
+	t.View = len(t.Columns) > 0
+	if err != nil || t.View {
+		return t, err
+	}
+	return t, c.missingTable(ctx, schema, name)
+}
+
+func (c *Conn) schemaOrCurrent(ctx context.Context, schema string) (_ string, err error) {
+	if schema == "" {
+		err = c.QueryRowContext(ctx, "SELECT CURRENT_SCHEMA FROM DUMMY").Scan(&schema)
+	}
+	return schema, Classify(err)
+}
+
+func (c *Conn) missingTable(ctx context.Context, schema, name string) error {
+	schemas, err := c.names(ctx, schemasSQL)
+	if err != nil {
+		return err
+	}
+	tables, err := c.names(ctx, "SELECT TABLE_NAME FROM SYS.TABLES WHERE SCHEMA_NAME = ?", schema)
+	if err != nil {
+		return err
+	}
+	views, err := c.names(ctx, "SELECT VIEW_NAME FROM SYS.VIEWS WHERE SCHEMA_NAME = ?", schema)
+	if err != nil {
+		return err
+	}
+	before, after, dotted := strings.Cut(name, ".")
+	switch {
+	case !slices.Contains(schemas, schema):
+		return fault.Config("there is %w %q, as this user sees no schema %q%s", ErrNoTable, name, schema, hint(schema, schemas))
+	case dotted && slices.Contains(schemas, before):
+		return fault.Config(`there is %w %q; write "schema: %s" and "table: %s"`, ErrNoTable, name, before, after)
+	}
+	return fault.Config("there is %w %q that this user sees in schema %q%s", ErrNoTable, name, schema, hint(name, append(tables, views...)))
+}
+
+func hint(name string, known []string) string {
+	if upper := strings.ToUpper(name); slices.Contains(known, upper) {
+		return "; HANA keeps a name that was made without quotes in upper case" + nearest.Hint(upper, []string{upper})
+	}
+	slices.Sort(known)
+	return nearest.Hint(name, known)
+}
+
+// names returns a query's one column of text.
+func (c *Conn) names(ctx context.Context, query string, args ...any) ([]string, error) {
+	return collect(ctx, c, func(rows *sql.Rows, name *string) error { return rows.Scan(name) }, query, args...)
+}
+
+func scanPair(rows *sql.Rows, pair *[2]string) error { return rows.Scan(&pair[0], &pair[1]) }
+
+func scanColumn(rows *sql.Rows, column *TableColumn) error {
+	var length, scale sql.Null[int]
+	var nullable sql.NullString
+	err := rows.Scan(&column.Name, &column.Type, &length, &scale, &nullable)
+	column.Length, column.Scale, column.Nullable = length.V, scale.V, nullable.String != "FALSE"
+	if !scale.Valid {
+		column.Scale = -1
+	}
+	return err
+}
+
+func collect[T any](ctx context.Context, c *Conn, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+	rows, err := c.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, Classify(err)
+	}
+	defer rows.Close()
+	var list []T
+	for rows.Next() {
+		var item T
+		if err := scan(rows, &item); err != nil {
+			return nil, Classify(err)
+		}
+		list = append(list, item)
+	}
+	return list, Classify(rows.Err())
+}
+
+// List describes the chosen tables of a schema, or of the current one if it is empty.
+func (db *DB) List(ctx context.Context, schema string, choose dbkit.Chooser) (l dbkit.Listing, err error) {
+	conn, err := db.Acquire(ctx)
+	if err != nil {
+		return l, err
+	}
+	defer conn.Release()
+	schema, err = conn.schemaOrCurrent(ctx, schema)
+	if err != nil {
+		return l, err
+	}
+	schemas, err := conn.names(ctx, schemasSQL)
+	if err != nil {
+		return l, err
+	} else if !slices.Contains(schemas, schema) {
+		return l, fault.Config("this user sees no schema %q%s", schema, hint(schema, schemas))
+	}
+	l.Title = schema
+	for _, query := range []string{tablesSQL, viewsSQL} {
+		names, err := conn.names(ctx, query, schema)
+		if err != nil {
+			return l, err
+		}
+		for _, name := range names {
+			l.Tables = append(l.Tables, dbkit.Listed{Schema: schema, Name: name, View: query == viewsSQL})
+		}
+	}
+	// An ABAP system has some 100,000 tables, so only the chosen ones are looked up.
+	l.Tables, err = choose(l.Tables)
+	for i := 0; err == nil && i < len(l.Tables); i++ {
+		err = conn.fillIn(ctx, &l.Tables[i])
+	}
+	return l, err
+}
+
+func (c *Conn) fillIn(ctx context.Context, t *dbkit.Listed) error {
+	found, err := c.Table(ctx, t.Schema, t.Name)
+	if err != nil {
+		return err
+	}
+	t.PrimaryKey = found.PrimaryKey
+	for _, column := range found.Columns {
+		t.Columns = append(t.Columns, column.Name)
+		if !column.Nullable {
+			t.NotNull = append(t.NotNull, column.Name)
+		}
+	}
+	t.ABAPDates, err = c.names(ctx, abapDatesSQL, t.Schema, t.Name)
+	if err != nil || len(t.PrimaryKey) > 0 {
+		return err
+	}
+	parts, err := collect(ctx, c, scanPair, constraintsSQL, t.Schema, t.Name)
+	var previous string
+	for _, part := range parts {
+		constraint, column := part[0], part[1]
+		if t.Unique == nil || constraint != previous {
+			t.Unique, previous = append(t.Unique, nil), constraint
+		}
+		last := &t.Unique[len(t.Unique)-1]
+		*last = append(*last, column)
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package hana
+
+import (
+	"bytes"
+	"cmp"
+	"math/big"
+	"time"
+
+	"github.com/SAP/go-hdb/driver"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/cell"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// decoder makes rows from what the driver scans into its columns.
+type decoder struct {
+	*source.Builder
+	fields  []field // to select
+	columns []any   // a *column for each of them
+}
+
+func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
+	d := &decoder{Builder: source.NewBuilder(layout.Table)}
+	for i, place := range layout.Fields {
+		if place.From < 0 {
+			continue
+		}
+		f, want := rel.fields[place.From], layout.Table.Columns[i]
+		if !f.readable {
+			return nil, fault.Config(`column %q has the HANA type %s, which cannot be read; list it under "exclude", `+
+				`or convert it in a "query", as with TO_NCLOB`, f.name, rel.typeName(f))
+		}
+		spelling := *cmp.Or(place.Spelling, &source.Spelling{})
+		parser, err := cell.NewParser(want.Type, spelling, cell.Options{Database: true})
+		if err != nil {
+			return nil, fault.Config("column %q: %w", want.Name, err)
+		}
+		d.fields = append(d.fields, f)
+		d.columns = append(d.columns, &column{
+			field: f, builder: d.Builder, index: i, parser: parser, typed: spelling.Typed,
+			spelt: place.Spelling != nil || f.Type != want.Type, padded: f.wire == "ALPHANUM",
+		})
+	}
+	return d, nil
+}
+
+// column sets one cell of each row. A value goes through its text and the parser
+// if the settings ask for that, or if it is out of the ordinary.
+type column struct {
+	field
+	builder *source.Builder
+	index   int // in the table
+	parser  *cell.Parser
+	typed   bool // a seventh fractional digit may be cut
+	spelt   bool // every value goes through the parser
+	padded  bool
+
+	// Buffers.
+	text        []byte
+	coefficient [16]byte
+	wide        big.Int
+}
+
+// Scan implements sql.Scanner. It fails only if a LOB cannot be fetched.
+func (c *column) Scan(value any) error {
+	v := &c.builder.Cells[c.index]
+	v.Null = value == nil
+	if v.Null {
+		return nil
+	}
+	var err error
+	switch value := value.(type) {
+	case []byte:
+		v.Bytes = value
+		if c.padded {
+			c.pad(v)
+		}
+		err = c.respell(v)
+	case int64:
+		v.Int = value
+		err = c.respell(v)
+	case time.Time:
+		err = c.setTime(v, value)
+	case float64:
+		v.Float = value
+		err = c.respell(v)
+	case bool:
+		v.Int = 0
+		if value {
+			v.Int = 1
+		}
+		err = c.respell(v)
+	case decimal:
+		err = c.setDecimal(v, value)
+	default: // a LOB, or a spatial value in hexadecimal
+		var whole []byte
+		if err := driver.ScanLobBytes(value, &whole); err != nil {
+			return err
+		}
+		v.Bytes = whole
+		err = c.respell(v)
+	}
+	if err != nil {
+		c.builder.Reject(c.index, err)
+	}
+	return nil
+}
+
+// respell turns v from the field's type into the column's.
+func (c *column) respell(v *schemas.Value) error {
+	switch {
+	case !c.spelt:
+		return nil
+	case c.Kind == schemas.String:
+		return c.parser.Parse(v, v.Bytes)
+	}
+	c.text = c.Append(c.text[:0], v)
+	return c.parser.Parse(v, c.text)
+}
+
+// pad gives an ALPHANUM of digits the leading zeros that it has in HANA.
+func (c *column) pad(v *schemas.Value) {
+	if len(v.Bytes) > 0 && len(bytes.TrimLeft(v.Bytes, "0123456789")) == 0 {
+		c.text = append(appendZeros(c.text[:0], c.length-len(v.Bytes)), v.Bytes...)
+		v.Bytes = c.text
+	}
+}
+
+func appendZeros(dst []byte, n int) []byte {
+	for range n {
+		dst = append(dst, '0')
+	}
+	return dst
+}

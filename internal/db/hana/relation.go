@@ -1,0 +1,122 @@
+package hana
+
+import (
+	"context"
+	"database/sql"
+	"regexp"
+	"strings"
+
+	"github.com/SAP/go-hdb/driver"
+
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source"
+)
+
+// relation is a source as the server sees it.
+type relation struct {
+	Table // zero for a query
+
+	from   string // SQL, with the filter
+	fields []field
+}
+
+// describe finds the source's columns without executing it: the driver panics
+// on a row with a type that it does not know.
+func (s reader) describe(ctx context.Context, conn *Conn) (*relation, error) {
+	rel, err := s.locate(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	statement, fields, err := prepare(ctx, conn.PrepareContext, "SELECT * FROM "+rel.from)
+	if err != nil {
+		return nil, err
+	}
+	rel.fields = fields
+	return rel, statement.Close()
+}
+
+// locate returns a relation without its fields.
+func (s reader) locate(ctx context.Context, conn *Conn) (*relation, error) {
+	if s.Query != "" {
+		from, err := enclose("query", s.Query)
+		return &relation{from: from}, err
+	}
+	table, err := conn.Table(ctx, s.Schema, s.Table)
+	from := dbkit.Name(table.Schema, table.Name)
+	if err != nil || strings.TrimSpace(s.Where) == "" {
+		return &relation{Table: table, from: from}, err
+	}
+	condition, err := enclose("where", s.Where)
+	return &relation{Table: table, from: from + " WHERE " + condition}, err
+}
+
+func prepare(ctx context.Context, on func(context.Context, string) (*sql.Stmt, error), query string) (*sql.Stmt, []field, error) {
+	var metadata driver.StmtMetadata
+	statement, err := on(driver.WithStmtMetadata(ctx, &metadata), query)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(metadata.ParameterTypes()) > 0 {
+		_ = statement.Close()
+		return nil, nil, fault.Config("the source's SQL has a parameter such as ?; write its value instead")
+	}
+	var fields []field
+	for _, column := range metadata.ColumnTypes() {
+		fields = append(fields, newField(column))
+	}
+	return statement, fields, nil
+}
+
+func (r *relation) found() source.Found {
+	found := source.Found{PrimaryKey: r.PrimaryKey}
+	for _, f := range r.fields {
+		found.Columns = append(found.Columns, source.Column{Name: f.name, Type: f.Type})
+	}
+	return found
+}
+
+// typeName returns the name under which the user knows f's type.
+func (r *relation) typeName(f field) string {
+	for _, column := range r.Columns {
+		if column.Name == f.name {
+			return column.Type
+		}
+	}
+	return f.wire
+}
+
+func (r *relation) selectSQL(fields []field) string {
+	var list []string
+	for _, f := range fields {
+		list = append(list, dbkit.Quote(f.name))
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + r.from
+}
+
+// token matches a piece of SQL: a comment, which it captures, a string, a quoted
+// name, or one character.
+var token = regexp.MustCompile(`(?s)(--[^\r\n]*|/\*.*?\*/)|'[^']*'|"[^"]*"|\S`)
+
+// enclose puts a setting's SQL in parentheses that it cannot break out of,
+// without a final semicolon.
+func enclose(setting, text string) (string, error) {
+	depth, end := 0, len(text)
+	for _, at := range token.FindAllStringSubmatchIndex(text, -1) {
+		switch piece, comment := text[at[0]:at[1]], at[2] >= 0; {
+		case comment || depth < 0:
+		case piece == ";":
+			end = min(end, at[0])
+		case end < len(text):
+			return "", fault.Config("%q goes on after a semicolon; write one statement", setting)
+		case piece == "(":
+			depth++
+		case piece == ")":
+			depth--
+		}
+	}
+	if depth != 0 {
+		return "", fault.Config("%q has a parenthesis without a partner; correct the SQL", setting)
+	}
+	return "(" + text[:end] + "\n)", nil
+}

@@ -1,0 +1,99 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+// passing lists the SQLSTATE codes and classes that another try may not meet.
+var passing = []string{
+	"08",             // connection
+	"25P03", "25P04", // transaction timeouts
+	"40001", "40P01", // serialization or a standby's conflict, deadlock
+	"53200", "53300", // out of memory, too many connections
+	"55P03",                            // lock timeout
+	"57014",                            // statement cancelled
+	"57P01", "57P02", "57P03", "57P05", // shutdown, crash, starting up, idle timeout
+	"72000", // the view is too old
+}
+
+// remedies has the codes and classes that the user has to correct.
+var remedies = map[string]string{
+	"0A":    "correct the SQL",
+	"25006": "only reading is allowed here",
+	"28":    "check the user and password in the connection's URL, and the server's pg_hba.conf",
+	"3D000": "check the database in the connection's URL",
+	"3F000": "check the schema's name, whose case matters",
+	"42":    "correct the SQL",
+	"42501": "grant that right to the connection's user",
+	"42703": "check the column's name; in SQL, one with capitals needs double quotes",
+	"42P01": "check the table's name and schema; in SQL, a name with capitals needs double quotes",
+}
+
+// Classify marks an error from pgx as fault.ErrTransient or, with a
+// remedy, as fault.ErrConfig. It returns any other error as it is: nil, a
+// context's, and one that is already marked.
+func Classify(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, fault.ErrConfig) || errors.Is(err, fault.ErrTransient) {
+		return err
+	}
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return serverError(server, err)
+	}
+	if connect, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return connectError(connect)
+	}
+	if broken(err) && !errors.Is(err, context.DeadlineExceeded) {
+		// Not wrapped, so that no caller can take an io.EOF for the end of the rows.
+		return fault.Transient("the connection to PostgreSQL was lost: %s", err.Error())
+	}
+	return err
+}
+
+func serverError(server *pgconn.PgError, err error) error {
+	code, class := server.Code, server.Code[:min(2, len(server.Code))]
+	if slices.Contains(passing, code) || slices.Contains(passing, class) {
+		return fault.Transient("PostgreSQL: %w", server)
+	}
+	remedy := cmp.Or(remedies[code], remedies[class])
+	if remedy == "" && server.Position > 0 { // it points into the statement, as at a malformed literal
+		remedy = remedies["42"]
+	}
+	switch {
+	case remedy == "":
+		return err
+	case server.Routine == "check_enable_rls":
+		remedy = "hidden rows would look like deletes, so connect as a user with BYPASSRLS, or read a view that such a user owns"
+	case server.Hint != "":
+		remedy += " (" + server.Hint + ")"
+	}
+	return fault.Config("PostgreSQL: %w; %s", server, remedy)
+}
+
+// connectError keeps only the text of err, which holds the password in a field
+// and reports our own connect timeout as a context's.
+func connectError(err *pgconn.ConnectError) error {
+	attempts := slices.Compact(strings.Split(err.Unwrap().Error(), "\n"))
+	cause := strings.Join(attempts, "; ")
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		return fault.Config("cannot connect to PostgreSQL: %s; check sslmode and sslrootcert in the connection's URL", cause)
+	case broken(err):
+		return fault.Transient("cannot connect to PostgreSQL: %s; check that it is running, and the host and port in the connection's URL", cause)
+	}
+	return fault.Config("cannot connect to PostgreSQL: %s; check the connection's URL", cause)
+}
+
+func broken(err error) bool {
+	return dbkit.Broken(err) || errors.Is(err, pgconn.ErrConnClosed)
+}

@@ -1,0 +1,158 @@
+// Package postgres holds all that is particular to PostgreSQL: connections, errors, the
+// catalogue, reading, and the SQL for targets. It knows nothing of settings or state.
+package postgres
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+// DB is a bounded pool of connections to one PostgreSQL database.
+type DB struct {
+	pool  *pgxpool.Pool
+	taken chan struct{} // pgxpool cannot acquire without waiting, so we count too
+}
+
+// Conn is a connection taken from a DB.
+type Conn struct {
+	*pgx.Conn
+	pooled *pgxpool.Conn
+	db     *DB
+}
+
+// Open returns a pool of at most maxConns connections, which are made
+// when first needed.
+func Open(url string, maxConns int) (*DB, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = int32(min(max(maxConns, 1), math.MaxInt32))
+	conn := config.ConnConfig
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, dbkit.ConnectTimeout)
+	conn.DialFunc = (&net.Dialer{
+		Timeout:         conn.ConnectTimeout,
+		KeepAliveConfig: dbkit.KeepAlive,
+	}).DialContext
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "fulldelta")
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // PgBouncer may lose named statements
+	conn.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, dbkit.ReadBuffer), w)
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, fault.Config("the PostgreSQL URL is not valid: %w", err)
+	}
+	return &DB{pool: pool, taken: make(chan struct{}, config.MaxConns)}, nil
+}
+
+var (
+	urlUser      = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?`)
+	urlParameter = regexp.MustCompile(`\?\w+=`)
+	urlFreeValue = regexp.MustCompile(`[?&](user|password|sslpassword|application_name|options)=[^&]*`)
+)
+
+// parseURL never quotes url: in a malformed one, any part may be the password.
+func parseURL(url string) (*pgxpool.Config, error) {
+	const form = "write postgres://user:password@host:5432/database, with @ / ? % in a name or password as %40 %2F %3F %25"
+	url = strings.TrimSpace(url)
+	start := urlUser.FindString(url)
+	if start == "" {
+		return nil, fault.Config("the PostgreSQL URL does not start with postgres://; %s", form)
+	}
+	// pgx would take the rest of such a password for the host or database, and print it.
+	if urlParameter.MatchString(start) || strings.Contains(urlFreeValue.ReplaceAllString(url[len(start):], ""), "@") {
+		return nil, fault.Config("the PostgreSQL URL has an @ out of place; %s", form)
+	}
+	config, err := pgxpool.ParseConfig(url)
+	if err == nil {
+		return config, nil
+	}
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fault.Config("the PostgreSQL URL names a file that cannot be read: %w", file)
+	}
+	cause := "it cannot be parsed"
+	if parse, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parse.ConnString = ""
+		cause, _, _ = strings.Cut(strings.TrimPrefix(parse.Error(), "cannot parse ``: "), " (")
+	}
+	return nil, fault.Config("the PostgreSQL URL is not valid: %s; %s", cause, form)
+}
+
+// Acquire waits for a connection. A caller that already holds one must use
+// TryAcquire, or callers can wait for each other for ever.
+func (db *DB) Acquire(ctx context.Context) (*Conn, error) {
+	select {
+	case db.taken <- struct{}{}:
+		return db.connect(ctx)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// TryAcquire returns a connection only if the pool has room and the server
+// accepts it.
+func (db *DB) TryAcquire(ctx context.Context) (conn *Conn, ok bool) {
+	select {
+	case db.taken <- struct{}{}:
+		conn, err := db.connect(ctx)
+		return conn, err == nil
+	default:
+		return nil, false
+	}
+}
+
+func (db *DB) connect(ctx context.Context) (*Conn, error) {
+	pooled, err := db.pool.Acquire(ctx)
+	if err != nil {
+		<-db.taken
+		return nil, cmp.Or(ctx.Err(), Classify(err))
+	}
+	return &Conn{Conn: pooled.Conn(), pooled: pooled, db: db}, nil
+}
+
+// Ping logs in.
+func (db *DB) Ping(ctx context.Context) error {
+	conn, err := db.Acquire(ctx)
+	if err == nil {
+		conn.Release()
+	}
+	return err
+}
+
+// Close waits until every connection is released, and closes them.
+func (db *DB) Close() { db.pool.Close() }
+
+// Release rolls back an open transaction and returns the connection to its
+// pool, which discards a broken one. Further calls do nothing.
+func (c *Conn) Release() {
+	if c.pooled == nil {
+		return
+	}
+	if wire := c.PgConn(); !wire.IsClosed() && !wire.IsBusy() && wire.TxStatus() != 'I' {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = wire.Exec(ctx, "ROLLBACK").Close()
+	}
+	c.pooled.Release()
+	c.pooled = nil
+	<-c.db.taken
+}

@@ -1,0 +1,234 @@
+package warehouse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// placement says what goes into each column of a target, for one schema of the source.
+type placement struct {
+	table       *Table // with the alterations made
+	alterations []string
+	notes       notes // once a run of this schema is applied
+	limits      sink.Limits
+
+	data    []Binding // the key comes first
+	keys    int
+	dropped []Column // the source no longer has them
+	carried []Column // a new version takes them from the last
+
+	// Our own columns. One that is not wanted has no name.
+	changeType, changeTime, generatedKey, status, validFrom, validTo, currentFlag Column
+
+	users map[string]string // what fills each column, for messages
+}
+
+func (p *placement) key() []Binding { return p.data[:p.keys] }
+
+func (p *placement) keyNames() []string {
+	return each(p.key(), func(b Binding) string { return b.Name })
+}
+
+// placeAll refuses a target that cannot take the source's rows.
+func (s *tableSink) placeAll(d Dialect, at standing, source *schemas.Table) (*placement, error) {
+	t := *at.table
+	t.Columns = slices.Clone(t.Columns)
+	p := &placement{table: &t, notes: at.notes, keys: len(source.Key), users: map[string]string{}}
+	p.notes.Columns, p.notes.Created = slices.Clone(at.Columns), at.Created || !t.Exists
+	for i, seen := range p.notes.Columns {
+		p.notes.Columns[i].Gone = source.Index(seen.Name) < 0
+	}
+	p.limits.DeletedRows = s.Mode == changelog
+	for _, from := range slices.Sorted(maps.Keys(s.Map)) {
+		if source.Index(from) < 0 && at.index(from) < 0 {
+			names := each(source.Columns, func(c schemas.Column) string { return c.Name })
+			return nil, fault.Config(`"map" names the column %q, which the source does not have%s`, from, nearest.Hint(from, names))
+		}
+	}
+	for i := range source.Columns {
+		if err := s.place(d, p, &at.notes, source, i); err != nil {
+			return nil, err
+		}
+	}
+	rank := func(b Binding) uint { return uint(slices.Index(source.Key, b.at)) }
+	slices.SortStableFunc(p.data, func(a, b Binding) int { return cmp.Compare(rank(a), rank(b)) })
+	if err := s.placeOwn(d, p); err != nil {
+		return nil, err
+	}
+	if err := s.placeRest(p); err != nil {
+		return nil, err
+	}
+	return p, s.settlePrimaryKey(p)
+}
+
+// place finds or makes the column for one of the source's.
+func (s *tableSink) place(d Dialect, p *placement, before *notes, source *schemas.Table, i int) error {
+	from, t := source.Columns[i], p.table
+	name, mapped := s.Map[from.Name]
+	if !mapped && (len(s.Map) == 0 || source.IsKey(i)) {
+		name = from.Name
+	}
+	name = d.ColumnName(name)
+	seen := before.index(from.Name)
+	if seen < 0 {
+		p.notes.Columns = append(p.notes.Columns, seenColumn{Name: from.Name, Type: from.Type, Target: name})
+	} else {
+		p.notes.Columns[seen] = seenColumn{Name: from.Name, Type: from.Type, Target: name}
+	}
+	if name == "" {
+		return nil
+	}
+	if err := p.claim(name, fmt.Sprintf("the source's column %q", from.Name)); err != nil {
+		return err
+	}
+	ours := d.Declare(name, from.Type)
+	switch at := t.Index(name); {
+	case !t.Exists:
+		ours.Holds.NotNull = source.IsKey(i)
+		t.Columns = append(t.Columns, ours)
+	case at < 0 && len(before.Columns) > 0 && (seen < 0 || before.Columns[seen].Gone):
+		t.Columns = append(t.Columns, ours)
+		p.alterations = append(p.alterations, d.AddColumn(t, ours))
+	case at < 0:
+		return fault.Refused(`%s has no column %q%s; add it, or say with "map" which columns go where`, t, name, nearest.Hint(name, t.columnNames()))
+	case seen >= 0 && before.Created:
+		c, was := &t.Columns[at], before.Columns[seen].Type
+		widened := schemas.Difference{From: &was, To: &from.Type}.Compatible()
+		if widened && c.SQLType == d.Declare(name, was).SQLType && c.SQLType != ours.SQLType {
+			ours.Holds.NotNull = c.Holds.NotNull
+			c.SQLType, c.Kind, c.Holds = ours.SQLType, ours.Kind, ours.Holds
+			p.alterations = append(p.alterations, d.WidenColumn(t, *c))
+		}
+	}
+	c := t.Columns[t.Index(name)]
+	bound, ok := c.bound(from.Type)
+	switch {
+	case c.ReadOnly:
+		return fault.Refused(`%s is always generated, so it cannot be written; alter it, or leave it out with "map"`, p.describe(c))
+	case !ok || c.Large && source.IsKey(i) && s.Mode != changelog:
+		return fault.Refused(`%s cannot take the source's column %q (%s); alter it, or give the source's another type under "types"`, p.describe(c), from.Name, from.Type)
+	}
+	bound.NotNull = bound.NotNull && !source.IsKey(i)
+	if bound != (sink.Bound{}) {
+		bound.Column, bound.Holder = from.Name, p.describe(c)
+		p.limits.Columns = append(p.limits.Columns, bound)
+	}
+	p.data = append(p.data, Binding{c, from.Type, i})
+	return nil
+}
+
+func (p *placement) describe(c Column) string {
+	return fmt.Sprintf("column %q (%s) of %s", c.Name, c.SQLType, p.table)
+}
+
+func (p *placement) claim(name, user string) error {
+	if other, taken := p.users[name]; taken {
+		return fault.Refused("%s and %s would both go into column %q of %s; give one of them another name", other, user, name, p.table)
+	}
+	p.users[name] = user
+	return nil
+}
+
+// placeOwn finds or makes the columns that the target's settings name.
+func (s *tableSink) placeOwn(d Dialect, p *placement) error {
+	text := func(length int) func(Column) bool {
+		return func(c Column) bool {
+			return c.Kind == schemas.String && !c.Large && (c.Holds.Length == 0 || c.Holds.Length >= length)
+		}
+	}
+	instant := func(c Column) bool {
+		return c.Kind == schemas.Date || c.Kind == schemas.Timestamp || c.Kind == schemas.TimestampTZ
+	}
+	number := func(c Column) bool { return c.Kind == schemas.Long || c.Kind == schemas.Number }
+	flag := func(c Column) bool { return c.Kind == schemas.Boolean || number(c) || text(1)(c) }
+	for _, own := range []struct {
+		setting, name string
+		into          *Column
+		kind          schemas.Kind
+		fits          func(Column) bool
+		needs         string
+	}{
+		{"change_type", s.ChangeType, &p.changeType, schemas.String, text(1), "text"},
+		{"change_time", s.ChangeTime, &p.changeTime, schemas.Timestamp, instant, "a date or timestamp"},
+		{"valid_from", s.ValidFrom, &p.validFrom, schemas.Timestamp, instant, "a date or timestamp"},
+		{"valid_to", s.ValidTo, &p.validTo, schemas.Timestamp, instant, "a date or timestamp"},
+		{"current_flag", s.CurrentFlag, &p.currentFlag, schemas.Boolean, flag, "a boolean, a number or text"},
+		{"status", s.Status, &p.status, schemas.String, text(len(statusDeleted)), "text of 7 characters"},
+		{"generated_key", s.GeneratedKey, &p.generatedKey, schemas.Long, number, "a number"},
+	} {
+		t, name := p.table, d.ColumnName(own.name)
+		if name == "" {
+			continue
+		}
+		if err := p.claim(name, fmt.Sprintf("the setting %q", own.setting)); err != nil {
+			return err
+		}
+		if !t.Exists {
+			t.Columns = append(t.Columns, d.Declare(name, schemas.Type{Kind: own.kind}))
+		}
+		at := t.Index(name)
+		if at < 0 {
+			return fault.Refused("%s has no column %q%s; add it, or name another under %q", t, name, nearest.Hint(name, t.columnNames()), own.setting)
+		}
+		*own.into = t.Columns[at]
+		c := *own.into
+		if c.Foreign || !own.fits(c) {
+			return fault.Refused("%s cannot serve as %q, which needs %s; alter it, or name another", p.describe(c), own.setting, own.needs)
+		} else if c.ReadOnly && (own.into != &p.generatedKey || s.Sequence != "") {
+			return fault.Refused("%s is always generated, so it cannot be written; alter it, or name another under %q", p.describe(c), own.setting)
+		}
+	}
+	if p.validTo.Holds.NotNull && s.OpenEnd == nil {
+		return fault.Refused(`%s is NOT NULL; allow NULL in it, or set "open_end" to a time`, p.describe(p.validTo))
+	}
+	return nil
+}
+
+// placeRest decides on the columns that nothing of the run goes into.
+func (s *tableSink) placeRest(p *placement) error {
+	for _, c := range p.table.Columns {
+		if p.users[c.Name] != "" || c.ReadOnly {
+			continue
+		}
+		dropped := !slices.Contains(s.Shared, c.Name) && slices.ContainsFunc(p.notes.Columns, func(seen seenColumn) bool {
+			return seen.Target == c.Name && seen.Gone && (len(s.Map) == 0 || s.Map[seen.Name] != "")
+		})
+		switch {
+		case c.Holds.NotNull && dropped:
+			return fault.Refused("%s is NOT NULL, and the source no longer has it; allow NULL in it, or drop it", p.describe(c))
+		case c.Holds.NotNull && !c.Filled:
+			return fault.Refused("%s is NOT NULL, and nothing would fill it in a new row; allow NULL in it, or give it a default", p.describe(c))
+		case dropped:
+			p.dropped = append(p.dropped, c)
+		case len(s.Map) > 0 && !c.Unique && (!c.Filled || !slices.Contains(p.table.PrimaryKey, c.Name)):
+			p.carried = append(p.carried, c)
+		}
+	}
+	return nil
+}
+
+// settlePrimaryKey chooses a new table's, and checks that an existing one leaves room for a key's many rows.
+func (s *tableSink) settlePrimaryKey(p *placement) error {
+	t, key := p.table, p.keyNames()
+	switch {
+	case t.Exists:
+		wider := slices.ContainsFunc(t.PrimaryKey, func(name string) bool { return !slices.Contains(key, name) })
+		if len(t.PrimaryKey) > 0 && !wider && s.Mode != mirror && !s.lastRunOnly() {
+			return fault.Refused("the primary key of %s allows one row for each key, and a %s needs many; drop it, or use the mode mirror", t, s.Mode)
+		}
+	case s.Mode == mirror:
+		t.PrimaryKey = key
+	case p.generatedKey.Name != "":
+		t.PrimaryKey = []string{p.generatedKey.Name}
+	case s.Mode == history:
+		t.PrimaryKey = append(key, p.validFrom.Name)
+	}
+	return nil
+}
