@@ -1,11 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/fulldelta/fulldelta/pipeline/internal/check"
 )
 
 // Skipped is the status of a check that another one's failure has cut short.
@@ -17,9 +17,6 @@ type Checked struct {
 	Name string `json:"name"`
 	Note string `json:"note,omitempty"`
 	Outcome
-
-	problems []error  // a table's own
-	lacks    []*probe // what it needs, and has failed
 }
 
 func (c *Checked) finish(table string, o Outcome) { c.Kind, c.Name, c.Outcome = "table", table, o }
@@ -40,67 +37,32 @@ func (p *Pipeline) Check(ctx context.Context, names []string) ([]Checked, error)
 	if err != nil {
 		return nil, err
 	}
-	shared := p.probeShared(ctx, selected)
-	tables, err := eachTable(ctx, p, names, func(t *table, ctx context.Context, r *Checked) error {
-		(&tableCheck{table: t, shared: shared, result: r}).check(ctx)
-		if ctx.Err() != nil {
-			r.problems = []error{context.Cause(ctx)}
-		}
-		errs := slices.Clone(r.problems)
-		for _, lacking := range r.lacks {
-			errs = append(errs, lacking.failure())
-		}
-		return errors.Join(errs...)
+	shared := check.Shared(ctx, p.config, selected, p.newTable(selected[0], 1).outlets)
+	var findings []*check.Finding
+	for _, t := range selected {
+		findings = append(findings, &check.Finding{Table: t.Name})
+	}
+	tables, err := eachTable(ctx, p, names, func(ctx context.Context, t *table, _ *Checked) error {
+		found := findings[slices.Index(selected, t.Table)]
+		check.Table{Config: p.config, Reader: t.reader, Outlets: t.outlets, Sender: t.sinks.Sender, Shared: shared, Finding: found}.Check(ctx)
+		return found.Err()
 	})
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	var results []Checked
-	var lines []string
 	for _, one := range shared {
-		if results = append(results, one.checked()); one.err != nil {
-			lines = append(lines, one.failure().Error())
+		c := Checked{Kind: one.Kind, Name: cmp.Or(one.Name, "-"), Outcome: outcomeOf(one.Failure())}
+		if !one.Tried {
+			c.Status, c.Note = Skipped, "needs kafka, and a table's schema"
+		}
+		results = append(results, c)
+	}
+	for i, found := range findings {
+		tables[i].Note = found.Note
+		if needs := found.Needs(); needs != "" {
+			tables[i].Status, tables[i].Note = Skipped, "needs "+needs
 		}
 	}
-	for i, r := range tables {
-		if len(r.problems) == 0 && len(r.lacks) > 0 {
-			tables[i].Status, tables[i].Note = Skipped, "needs "+r.lacks[0].label()
-		}
-	}
-	if err != nil {
-		err = checkError{strings.Join(append(lines, tableProblems(tables)...), "\n"), err}
-	}
-	return append(results, tables...), err
+	return append(results, tables...), check.Summarize(shared, findings, err)
 }
-
-// tableProblems joins the tables that have the same problem, as from a mistake in "defaults".
-func tableProblems(tables []Checked) []string {
-	var lines []string
-	names := map[string][]string{}
-	for _, r := range tables {
-		for _, problem := range r.problems {
-			for text := range strings.SplitSeq(problem.Error(), "\n") {
-				if names[text] == nil {
-					lines = append(lines, text)
-				}
-				names[text] = append(names[text], r.Name)
-			}
-		}
-	}
-	for i, text := range lines {
-		who := slices.Compact(names[text])
-		if lines[i] = strings.Join(who, ", ") + ": " + text; len(who) > 3 {
-			lines[i] = fmt.Sprintf("%s and %d more: %s", strings.Join(who[:2], ", "), len(who)-2, text)
-		}
-	}
-	return lines
-}
-
-// checkError has its own text, and the tables' errors for the exit code.
-type checkError struct {
-	text   string
-	tables error
-}
-
-func (e checkError) Error() string { return e.text }
-func (e checkError) Unwrap() error { return e.tables }

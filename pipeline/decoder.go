@@ -15,7 +15,7 @@ type Decoder struct{ topic *publish.Topic }
 func (p *Pipeline) Decoder(name string) (*Decoder, error) {
 	d := new(Decoder)
 	err := p.oneTable(context.Background(), name, func(t *table) (err error) {
-		d.topic, err = t.topic()
+		d.topic, err = t.outlets.Topic()
 		return err
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/publish"
 )
 
@@ -40,7 +41,7 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := p.kafkaOptions()
+	cluster, err := p.pool.KafkaOptions()
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +50,19 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 	}
 	if err := os.MkdirAll(filepath.Join(o.Dir, "schemas"), 0o700); err != nil {
 		return nil, fault.Config("cannot make the folder to export to: %w", err)
-	} else if err := exportNeeds(o.Dir, publish.Needs(cluster)); err != nil {
+	}
+	if err := exportNeeds(o.Dir, publish.Needs(cluster)); err != nil {
 		return nil, err
 	}
-	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, r *Exported) error {
+	return eachTable(ctx, p, o.Tables, func(ctx context.Context, t *table, r *Exported) error {
 		r.Topic = t.Topic
-		if sourced := t.requireSource() == nil; !sourced {
+		if sourced := capture.RequireSource(t.Source) == nil; !sourced {
 			return nil
-		} else if err := t.readHistory(ctx); err != nil {
+		}
+		if err := t.archive.Read(ctx); err != nil {
 			return err
 		}
-		schema, err := t.describe(ctx)
+		schema, err := t.reader.Describe(ctx)
 		if err != nil {
 			return err
 		}

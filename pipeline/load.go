@@ -8,6 +8,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 )
 
 // How long Load leaves a table alone after an error that may pass, and after one that needs a person.
@@ -51,16 +52,16 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaders := map[string]*loader{}
-	for _, name := range names {
-		loaders[name] = &loader{skipForeign: o.SkipForeign}
-	}
 	recorder := p.recorder("load")
 	defer recorder.Close()
-	load := func(t *table, ctx context.Context, r *Loaded) error { return loaders[t.Name].load(ctx, t, r) }
-	record := func(t *table, r *Loaded) {
-		if !o.Follow || r.Code != ExitInterrupted { // which is how following ends
-			recorder.Record(loaders[t.Name].loadReport(t, r))
+	loaders := map[string]*delivery.Loader{}
+	for _, name := range names {
+		loaders[name] = &delivery.Loader{Table: name, SkipForeign: o.SkipForeign}
+	}
+	apply := func(ctx context.Context, t *table, r *Loaded) error { return r.apply(ctx, t, loaders[t.Name]) }
+	record := func(t *table, r *Loaded, err error) {
+		if !o.Follow || !errors.Is(err, context.Canceled) { // which is how following ends
+			recorder.Record(loadReport(t, loaders[t.Name], r))
 		}
 	}
 	pass := func(names []string) ([]Loaded, error) {
@@ -68,7 +69,7 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 		if err != nil {
 			return nil, err
 		}
-		return eachTableThen(ctx, p, selected, load, record)
+		return eachTableThen(ctx, p, selected, apply, record)
 	}
 	if !o.Follow {
 		return pass(names)
@@ -76,6 +77,32 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 	if address := p.config.Metrics.Listen; address != "" {
 		recorder.Serve(address)
 	}
+	return p.follow(ctx, names, pass, o.Each)
+}
+
+// apply makes one pass over a table's targets. The first opens them.
+func (l *Loaded) apply(ctx context.Context, t *table, loader *delivery.Loader) error {
+	l.Targets = []LoadedTarget{}
+	if loader.From == nil {
+		topic, err := t.outlets.Topic()
+		if err != nil {
+			return err
+		}
+		targets, err := t.outlets.Targets("kafka")
+		if err != nil {
+			return err
+		}
+		loader.From, loader.Targets, loader.Topic, loader.Sorter, loader.Log = topic, targets, t.Topic, t.archive.Sorter, t.log
+	}
+	targets, err := loader.Pass(ctx, t.progress)
+	for _, target := range targets {
+		l.Targets = append(l.Targets, LoadedTarget(target))
+	}
+	return err
+}
+
+// follow makes passes until the context ends, or until every table is stuck.
+func (p *Pipeline) follow(ctx context.Context, names []string, pass func([]string) ([]Loaded, error), each func(Loaded)) ([]Loaded, error) {
 	resting, stuck := map[string]time.Time{}, map[string]bool{}
 	for {
 		if due := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return time.Now().Before(resting[name]) }); len(due) > 0 {
@@ -84,7 +111,8 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 				return nil, ctx.Err()
 			}
 			for _, r := range results {
-				if stuck[r.Table] = r.Status != OK && !*r.Retryable; stuck[r.Table] {
+				stuck[r.Table] = r.Status != OK && !*r.Retryable
+				if stuck[r.Table] {
 					resting[r.Table] = time.Now().Add(afterRefusal)
 				} else if r.Status != OK {
 					resting[r.Table] = time.Now().Add(afterFailure)
@@ -93,7 +121,7 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 			if !slices.ContainsFunc(names, func(name string) bool { return !stuck[name] }) {
 				return results, err
 			}
-			p.tell(results, o.Each)
+			p.tell(results, each)
 		}
 		if err := pause(ctx, followEvery); err != nil {
 			return nil, err

@@ -35,17 +35,11 @@ func ExitCode(err error) int {
 		return ExitChanges
 	case errors.As(err, &tables):
 		return tables.code()
-	case errors.Is(err, fault.ErrDamaged):
-		return ExitDamaged
-	case errors.Is(err, fault.ErrConfig):
-		return ExitConfig
-	case errors.Is(err, fault.ErrRefused):
-		return ExitRefused
-	case errors.Is(err, fault.ErrBusy):
-		return ExitBusy
 	}
-	return ExitFailed
+	return exitCodes[fault.Kind(err)]
 }
+
+var exitCodes = map[error]int{nil: ExitFailed, fault.ErrDamaged: ExitDamaged, fault.ErrConfig: ExitConfig, fault.ErrRefused: ExitRefused, fault.ErrBusy: ExitBusy}
 
 // tableErrors has an entry for each table of a command, nil where it succeeded.
 type tableErrors []error
@@ -84,10 +78,10 @@ func outcomeOf(err error) Outcome {
 	if err == nil {
 		return Outcome{Status: OK}
 	}
-	o := Outcome{Status: Failed, Error: err.Error(), Code: ExitCode(err)}
-	if o.Code == ExitRefused {
+	kind := fault.Kind(err)
+	o := Outcome{Status: Failed, Error: err.Error(), Code: ExitCode(err), Retryable: new(kind == nil || errors.Is(kind, fault.ErrBusy) || errors.Is(kind, context.Canceled))}
+	if errors.Is(kind, fault.ErrRefused) {
 		o.Status = Refused
 	}
-	o.Retryable = new(o.Code == ExitFailed || o.Code == ExitBusy || o.Code == ExitInterrupted)
 	return o
 }

@@ -1,5 +1,5 @@
 // Package pipeline is Fulldelta for Go programs: Open a configuration, and Run it.
-// It holds the order of steps in each use case, and the guards. It prints nothing and reads no flags.
+// It holds the order of steps in each use case. It prints nothing and reads no flags.
 //
 // A run belongs to one table. Capture reads the source, compares it with the
 // last snapshot and stores the changes; delivery sends stored runs to the sinks.
@@ -7,13 +7,11 @@ package pipeline
 
 import (
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/retry"
-	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
 )
 
 // Options are what a program decides, beside the configuration file.
@@ -38,15 +36,10 @@ const impatientRetry = 2 * time.Second
 type Pipeline struct {
 	config *config.Config
 	log    *slog.Logger
-	retry  retry.Policy
-	store  func() (store.Place, error)
+	pool   *connect.Pool
 
 	sources  map[string]Source
 	progress func(func() Progress) func()
-
-	mu        sync.Mutex
-	databases map[string]*database
-	cluster   *publish.Cluster
 }
 
 // Open reads a configuration file.
@@ -58,24 +51,15 @@ func Open(path string, o Options) (*Pipeline, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
-	p := &Pipeline{config: c, log: o.Log, retry: retry.Policy{For: c.RetryFor, Log: o.Log},
-		sources: o.Sources, progress: o.Progress, databases: map[string]*database{}}
+	policy := retry.Policy{For: c.RetryFor, Log: o.Log}
 	if o.Impatient {
-		p.retry.For = min(p.retry.For, impatientRetry)
+		policy.For = min(policy.For, impatientRetry)
 	}
-	p.store = sync.OnceValues(p.openStore)
-	return p, nil
+	return &Pipeline{config: c, log: o.Log, pool: connect.New(c, policy), sources: o.Sources, progress: o.Progress}, nil
 }
 
 // Close closes the connections.
-func (p *Pipeline) Close() {
-	for _, db := range p.databases {
-		db.Close()
-	}
-	if p.cluster != nil {
-		p.cluster.Close()
-	}
-}
+func (p *Pipeline) Close() { p.pool.Close() }
 
 // Memory returns the bytes that the configuration allows for buffers.
 func (p *Pipeline) Memory() int64 { return p.config.Memory }

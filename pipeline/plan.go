@@ -5,7 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/fulldelta/fulldelta/internal/stream"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -39,77 +40,62 @@ type ColumnUpdates struct {
 
 // Plan reads and compares each table as Run would, but stores and sends nothing.
 func (p *Pipeline) Plan(ctx context.Context, o PlanOptions) ([]Plan, error) {
-	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, plan *Plan) error {
-		if err := t.requireSource(); err != nil {
+	return eachTable(ctx, p, o.Tables, func(ctx context.Context, t *table, plan *Plan) error {
+		if err := capture.RequireSource(t.Source); err != nil {
 			return err
 		}
-		if err := t.readHistory(ctx); err != nil {
+		if err := t.archive.Read(ctx); err != nil {
 			return err
 		}
 		if err := t.locateSinks(ctx, false); err != nil {
 			return err
 		}
-		t.sinks = slices.DeleteFunc(t.sinks, func(s *tableSink) bool {
-			if s.down != nil {
-				t.log.Warn("planning without a sink that is down", "cause", s.down.Error())
+		t.sinks.Sinks = slices.DeleteFunc(t.sinks.Sinks, func(s *delivery.Sink) bool {
+			if s.Down != nil {
+				t.log.Warn("planning without a sink that is down", "cause", s.Down.Error())
 			}
-			return s.down != nil
+			return s.Down != nil
 		})
-		jobs, err := t.jobs(ctx, job{RunOptions: RunOptions{Allow: o.Allow}})
+		jobs, err := t.reader.Schedule().Jobs(ctx, capture.Job{Allow: capture.Allow(o.Allow)})
 		if err != nil || len(jobs) == 0 {
 			return err
 		}
-		return t.plan(ctx, jobs[0], o.Samples, plan)
+		c, err := capture.Read(ctx, t.reader, t.sinks, jobs[0])
+		if err != nil {
+			return err
+		}
+		defer c.Close(ctx)
+		return plan.fill(ctx, c, o.Samples)
 	})
 }
 
-func (t *table) plan(ctx context.Context, j job, samples int, plan *Plan) error {
-	m, l, err := t.startRun(ctx, j)
+func (p *Plan) fill(ctx context.Context, c *capture.Capture, samplesOfEach int) error {
+	m := &c.Manifest
+	codec, err := schemas.NewEventCodec(m.Table, schemas.Envelope)
 	if err != nil {
 		return err
 	}
-	defer l.rows.Close()
-	base, err := t.planBase(ctx, l)
-	if err != nil {
-		return err
-	}
-	codec, err := schemas.NewEventCodec(l.schema, schemas.Envelope)
-	if err != nil {
-		return err
-	}
-	guard, columns, taken := t.newGuard(m, j.Allow), newColumnCounter(l.schema), map[schemas.Op]int{}
-	err = guard.compare(ctx, base, l, func(c schemas.Change) error {
-		op := c.Op()
+	var samples []Event
+	columns, taken := newColumnCounter(m.Table), map[schemas.Op]int{}
+	err = c.Preview(ctx, func(seq int64, change schemas.Change) error {
+		op := change.Op()
 		if op == schemas.Update {
-			columns.see(c)
+			columns.see(change)
 		}
-		if taken[op] >= samples {
+		if taken[op] >= samplesOfEach {
 			return nil
 		}
 		taken[op]++
-		e, err := decodeChange(codec, &m.Run, guard.Total(), op, c)
-		plan.Samples = append(plan.Samples, e)
+		e, err := decodeChange(codec, &m.Run, seq, op, change)
+		samples = append(samples, e)
 		return err
 	})
 	if err != nil {
-		plan.Samples = nil
 		return err
 	}
-	plan.Run, plan.Rows, plan.Counts, plan.Columns = m.Number, guard.had+guard.Inserts-guard.Deletes, guard.Counts, columns.list()
-	plan.SchemaChanges, _ = t.schemaChanges(l.schema)
-	return guard.judge()
-}
-
-// planBase returns the rows that a run would compare with, without a draft.
-func (t *table) planBase(ctx context.Context, l *load) (rowStream, error) {
-	last := t.history.Latest()
-	if l.withTable {
-		return t.comparisonRows(ctx, l.schema)
-	} else if last == nil {
-		return stream.Chain[schemas.Row](), nil
-	}
-	rows, err := t.history.Snapshot(ctx, last)
-	return converted(rows, last.Table, l.schema), err
+	p.Run, p.Rows, p.Counts = m.Number, m.Rows, m.Counts
+	p.SchemaChanges, p.Columns, p.Samples = c.SchemaChanges, columns.list(), samples
+	return c.Judge()
 }
 
 // columnCounter counts the updates that change each column.

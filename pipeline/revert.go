@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 )
 
 // RevertOptions are the choices for one call of Revert.
@@ -19,26 +20,7 @@ func (p *Pipeline) Revert(ctx context.Context, o RevertOptions) ([]Result, error
 	if o.To < 1 {
 		return nil, fault.Config("say which run to go back to, with --to")
 	}
-	return eachTable(ctx, p, []string{o.Table}, func(t *table, ctx context.Context, r *Result) error {
-		return t.run(ctx, r, job{RunOptions: RunOptions{Allow: o.Allow}, reverts: o.To})
+	return eachTable(ctx, p, []string{o.Table}, func(ctx context.Context, t *table, r *Result) error {
+		return p.run(ctx, t, r, capture.Job{Allow: capture.Allow(o.Allow), Reverts: o.To})
 	})
-}
-
-// readSnapshot returns an earlier snapshot in the present schema.
-func (t *table) readSnapshot(ctx context.Context, j job) (*load, error) {
-	m, err := t.stored(ctx, j.reverts)
-	if err != nil {
-		return nil, err
-	}
-	last := t.history.Latest()
-	if err := t.checkSinks(ctx, last.Table); err != nil {
-		return nil, err
-	}
-	rows, err := t.snapshot(ctx, m)
-	if err != nil {
-		return nil, err
-	}
-	l := &load{schema: last.Table, origin: last.Origin, definition: last.Source, rows: converted(rows, m.Table, last.Table)}
-	l.origin.Version = Version()
-	return l, nil
 }

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
@@ -50,11 +52,7 @@ type Result struct {
 
 func (r *Result) finish(table string, o Outcome) { r.Table, r.Outcome = table, o }
 
-func (r *Result) add(m *state.Manifest) {
-	if m != nil {
-		r.Run, r.Rows, r.Counts = m.Number, m.Rows, r.Plus(m.Counts)
-	}
-}
+func (r *Result) add(m *state.Manifest) { r.Run, r.Rows, r.Counts = m.Number, m.Rows, r.Plus(m.Counts) }
 
 // Run captures each table and delivers it to every sink. It returns a result
 // for each table, and an error if any of them failed.
@@ -70,18 +68,18 @@ func (p *Pipeline) Run(ctx context.Context, o RunOptions) ([]Result, error) {
 	}
 	recorder := p.recorder("run")
 	defer recorder.Close()
-	return eachTableThen(ctx, p, selected, func(t *table, ctx context.Context, r *Result) error {
-		if err := t.requireSource(); err != nil {
+	return eachTableThen(ctx, p, selected, func(ctx context.Context, t *table, r *Result) error {
+		if err := capture.RequireSource(t.Source); err != nil {
 			return err
 		}
-		return t.run(ctx, r, job{RunOptions: o})
-	}, func(t *table, r *Result) { recorder.Record(t.runReport(ctx, r)) })
+		return p.run(ctx, t, r, capture.Job{Allow: capture.Allow(o.Allow), Batch: o.Batch, Baseline: o.Baseline, ChangeTime: o.ChangeTime})
+	}, func(t *table, r *Result, _ error) { recorder.Record(runReport(ctx, t, r)) })
 }
 
 // run is the whole job for one table.
-func (t *table) run(ctx context.Context, r *Result, j job) error {
-	defer func(start time.Time) { r.Seconds = time.Since(start).Round(time.Millisecond).Seconds() }(time.Now())
-	release, err := t.hold(ctx)
+func (p *Pipeline) run(ctx context.Context, t *table, r *Result, j capture.Job) error {
+	defer func() { r.Seconds = time.Since(t.started).Round(time.Millisecond).Seconds() }()
+	release, err := t.archive.Hold(ctx)
 	if err != nil {
 		return err
 	}
@@ -89,21 +87,54 @@ func (t *table) run(ctx context.Context, r *Result, j job) error {
 	if err := t.locateSinks(ctx, j.Baseline); err != nil {
 		return err
 	}
-	jobs, err := t.jobs(ctx, j)
+	schedule := t.reader.Schedule()
+	jobs, err := schedule.Jobs(ctx, j)
 	if err != nil {
-		return errors.Join(err, t.deliver(ctx, beforeCapture))
+		return errors.Join(err, t.sinks.CatchUp(ctx))
 	}
 	for _, j := range jobs {
-		if err := t.deliver(ctx, beforeCapture); err != nil {
+		if err := t.sinks.CatchUp(ctx); err != nil {
 			return err
 		}
-		if err := t.capture(ctx, r, j); err != nil {
+		earlier, err := schedule.Done(ctx, j, p.config.KeepRuns)
+		if earlier != nil {
+			r.add(earlier)
+			r.Repeated = true
+		} else if err == nil {
+			err = storeRun(ctx, t.reader, t.sinks, j, r)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := t.deliver(ctx, afterCapture); err != nil {
+	if err := t.sinks.Deliver(ctx); err != nil {
 		return err
 	}
-	_, err = t.prune(ctx)
-	return errors.Join(err, t.sinksDown())
+	_, err = t.archive.Prune(ctx, p.retention(t.sinks))
+	return errors.Join(err, t.sinks.LeftBehind())
+}
+
+// storeRun captures one run, and adds it to the result.
+func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j capture.Job, r *Result) error {
+	if _, err := from.Archive.Sweep(ctx); err != nil {
+		return err
+	}
+	c, err := capture.Read(ctx, from, to, j)
+	if err != nil {
+		return err
+	}
+	defer c.Close(ctx)
+	if err := c.Prepare(ctx); err != nil {
+		return err
+	}
+	stored, err := c.Commit(ctx)
+	if err != nil {
+		return err
+	}
+	r.add(stored)
+	if len(c.SchemaChanges) > 0 {
+		r.SchemaChanges = append(r.SchemaChanges, c.SchemaChanges...)
+		from.Log.Info("the schema has changed", "run", stored.Number, "changes", strings.Join(c.SchemaChanges, ", "))
+	}
+	return nil
 }

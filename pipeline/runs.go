@@ -3,9 +3,11 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
+	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -50,54 +52,52 @@ type SinkStatus struct {
 
 // Runs lists the stored runs and asks each sink where it is. It changes nothing.
 func (p *Pipeline) Runs(ctx context.Context, o RunsOptions) ([]History, error) {
-	return eachTable(ctx, p, o.Tables, func(t *table, ctx context.Context, h *History) error {
+	return eachTable(ctx, p, o.Tables, func(ctx context.Context, t *table, h *History) error {
 		h.Runs, h.Sinks = []RunSummary{}, []SinkStatus{}
-		if err := t.listRuns(ctx, h, o.Last); err != nil {
+		if err := h.listRuns(ctx, t.archive, o.Last); err != nil {
 			return err
 		}
-		if err := t.listSinks(ctx, h); err != nil || !o.Offsets {
+		sinks, err := t.outlets.Direct()
+		err = errors.Join(err, h.listSinks(ctx, t.sinks.Sender, sinks))
+		if err != nil || !o.Offsets {
 			return err
 		}
-		return t.findOffsets(ctx, h)
+		return h.findOffsets(ctx, t.outlets)
 	})
 }
 
-func (t *table) listRuns(ctx context.Context, h *History, last int) error {
-	if err := t.readHistory(ctx); err != nil || t.history.Latest() == nil {
+func (h *History) listRuns(ctx context.Context, stored *archive.Archive, last int) error {
+	if err := stored.Read(ctx); err != nil {
 		return err
 	}
-	var after int64
-	if last > 0 {
-		after = max(0, t.history.Latest().Number-int64(last))
-	}
-	runs, err := t.history.After(ctx, after)
+	runs, err := stored.Recent(ctx, last)
 	for _, m := range runs {
 		h.Runs = append(h.Runs, RunSummary{Run: m.Number, ID: m.ID, Batch: m.Batch, Time: m.Time, Base: string(m.Base),
-			Rows: m.Rows, Counts: m.Counts, Retained: t.hasChanges(m)})
+			Rows: m.Rows, Counts: m.Counts, Retained: stored.HasChanges(m)})
 	}
 	return err
 }
 
-func (t *table) listSinks(ctx context.Context, h *History) error {
-	errs := []error{t.openSinks()}
-	for _, s := range t.sinks {
-		_, err := t.ask(ctx, s)
-		status := SinkStatus{Sink: s.name, Run: s.at.Run, Open: s.at.Open != nil}
+func (h *History) listSinks(ctx context.Context, sender delivery.Sender, sinks []*delivery.Sink) error {
+	var errs []error
+	for _, s := range sinks {
+		_, err := sender.Ask(ctx, s)
+		status := SinkStatus{Sink: s.Name, Run: s.At.Run, Open: s.At.Open != nil}
 		if err == nil {
-			later, afterErr := t.history.After(ctx, s.at.Run)
+			later, afterErr := sender.Archive.After(ctx, s.At.Run)
 			status.Pending, err = len(later), afterErr
 		}
 		if err != nil {
 			status.Error = err.Error()
-			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+			errs = append(errs, named(s.Name, err))
 		}
 		h.Sinks = append(h.Sinks, status)
 	}
 	return errors.Join(errs...)
 }
 
-func (t *table) findOffsets(ctx context.Context, h *History) error {
-	topic, err := t.topic()
+func (h *History) findOffsets(ctx context.Context, outlets connect.Outlets) error {
+	topic, err := outlets.Topic()
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,10 @@ type ShowOptions struct {
 // Show calls each for stored changes, oldest first. It needs only the state.
 func (p *Pipeline) Show(ctx context.Context, o ShowOptions, each func(Event) error) error {
 	return p.oneTable(ctx, o.Table, func(t *table) error {
-		if err := t.readHistory(ctx); err != nil {
+		if err := t.archive.Read(ctx); err != nil {
 			return err
 		}
-		m, err := t.stored(ctx, o.Run)
+		m, err := t.archive.Find(ctx, o.Run)
 		if err != nil {
 			return err
 		}
@@ -38,13 +38,13 @@ func (p *Pipeline) Show(ctx context.Context, o ShowOptions, each func(Event) err
 		}
 		runs := []*state.Manifest{m}
 		if key != nil && o.Run == 0 {
-			runs, err = t.history.After(ctx, 0)
+			runs, err = t.archive.After(ctx, 0)
 		} else {
-			err = t.checkStored(ctx, sink.Mode{}, runs)
+			err = t.archive.Retains(ctx, sink.Mode{}, runs)
 		}
 		for i := 0; i < len(runs) && err == nil; i++ {
-			if t.hasChanges(runs[i]) {
-				err = t.show(ctx, runs[i], key, each)
+			if t.archive.HasChanges(runs[i]) {
+				err = show(ctx, t.archive.Events(sink.Mode{}, runs[i]), key, each)
 			}
 		}
 		return err
@@ -53,19 +53,19 @@ func (p *Pipeline) Show(ctx context.Context, o ShowOptions, each func(Event) err
 
 var errPassed = errors.New("past the key")
 
-func (t *table) show(ctx context.Context, m *state.Manifest, key []byte, each func(Event) error) error {
-	codec, err := schemas.NewEventCodec(m.Table, schemas.Envelope)
+func show(ctx context.Context, run sink.Run, key []byte, each func(Event) error) error {
+	codec, err := schemas.NewEventCodec(run.Table, schemas.Envelope)
 	if err != nil {
 		return err
 	}
 	var all sink.Mode
-	err = all.Each(ctx, &t.delivery(all, sink.Position{}, m).Runs[0], func(seq int64, op schemas.Op, c schemas.Change) error {
+	err = all.Each(ctx, &run, func(seq int64, op schemas.Op, c schemas.Change) error {
 		if order := bytes.Compare(c.Key, key); key != nil && order < 0 {
 			return nil
 		} else if key != nil && order > 0 {
 			return errPassed
 		}
-		e, err := decodeChange(codec, &m.Run, seq, op, c)
+		e, err := decodeChange(codec, &run.Run, seq, op, c)
 		if err != nil {
 			return err
 		}

@@ -6,29 +6,58 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
-	"github.com/fulldelta/fulldelta/state"
+	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
+	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 )
 
-// table is one table for the length of one command.
+// table is what the steps of a command are given, for one table.
 type table struct {
 	*config.Table
-	pipeline *Pipeline
-	log      *slog.Logger
-	memory   int64 // its share
-	started  time.Time
-	phase    *atomic.Pointer[phase]
+	log     *slog.Logger
+	started time.Time
 
-	alone   bool // a lock keeps other processes away
-	history *state.History
-	sinks   []*tableSink
+	archive  *archive.Archive
+	reader   *capture.Reader
+	outlets  connect.Outlets
+	sinks    *delivery.Set // empty until they are opened
+	progress *progress.Tracker
+}
+
+func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
+	t := &table{Table: c, log: p.log.With("table", c.Name), started: time.Now(), progress: progress.Track(c.Name)}
+	// A sort gets three eighths of the table's memory. Kafka's batches get one,
+	// and the rest is for parts, drivers and the collector.
+	memory := p.config.Memory / int64(atOnce)
+	sorter := rows.Sorter{Memory: memory * 3 / 8, TempDir: p.config.TempDir}
+	if c.CompareTo != nil {
+		sorter.Memory /= 2 // two sorts are open at once
+	}
+	kafka := p.config.Kafka
+	t.archive = &archive.Archive{Place: p.pool.Store, Where: p.config.State, Folder: path.Join(p.config.Name, c.Name), Sorter: sorter}
+	t.reader = &capture.Reader{Table: c, Archive: t.archive, Database: p.pool.Database, Program: p.programSource, Progress: t.progress, Log: t.log,
+		Name: p.config.Name, Version: Version(), ByFingerprint: kafka != nil && kafka.Registry == nil}
+	t.outlets = connect.Outlets{Pool: p.pool, Table: c, Memory: memory, Log: t.log}
+	t.sinks = &delivery.Set{Sender: delivery.Sender{Archive: t.archive, Progress: t.progress, Table: c.Name, HasTopic: kafka != nil}}
+	return t
+}
+
+// locateSinks opens the sinks that runs go to, and asks each where it is.
+func (t *table) locateSinks(ctx context.Context, baseline bool) (err error) {
+	t.sinks.Sinks, err = t.outlets.Direct()
+	if err != nil {
+		return err
+	}
+	return t.sinks.Locate(ctx, baseline)
 }
 
 // result is a pointer to a command's result for one table.
@@ -39,26 +68,26 @@ type result[R any] interface {
 
 // eachTable does a job for the named tables, or for all, some at a time. One
 // table's failure does not stop the others.
-func eachTable[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(*table, context.Context, P) error) ([]R, error) {
+func eachTable[R any, P result[R]](ctx context.Context, p *Pipeline, names []string, job func(context.Context, *table, P) error) ([]R, error) {
 	selected, err := p.config.Select(names)
 	if err != nil {
 		return nil, err
 	}
-	return eachTableThen(ctx, p, selected, job, func(*table, P) {})
+	return eachTableThen(ctx, p, selected, job, func(*table, P, error) {})
 }
 
 // eachTableThen also passes on each table's result as soon as it is complete.
-func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, selected []*config.Table, job func(*table, context.Context, P) error, then func(*table, P)) ([]R, error) {
+func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, selected []*config.Table, job func(context.Context, *table, P) error, then func(*table, P, error)) ([]R, error) {
 	results, errs := make([]R, len(selected)), make(tableErrors, len(selected))
 	var group errgroup.Group
 	group.SetLimit(p.config.Parallel)
 	for i, c := range selected {
 		group.Go(func() error {
 			t := p.newTable(c, min(p.config.Parallel, len(selected)))
-			defer t.watch()()
-			errs[i] = t.named(t.timed(ctx, func(ctx context.Context) error { return job(t, ctx, &results[i]) }))
+			defer p.watch(t.progress)()
+			errs[i] = named(c.Name, timed(ctx, p.config.Timeout, func(ctx context.Context) error { return job(ctx, t, &results[i]) }))
 			P(&results[i]).finish(c.Name, outcomeOf(errs[i]))
-			then(t, &results[i])
+			then(t, &results[i], errs[i])
 			return nil
 		})
 	}
@@ -76,34 +105,39 @@ func (p *Pipeline) oneTable(ctx context.Context, name string, job func(*table) e
 		return err
 	}
 	t := p.newTable(selected[0], 1)
-	defer t.watch()()
-	if err = job(t); err != nil && ctx.Err() != nil {
+	defer p.watch(t.progress)()
+	err = job(t)
+	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return t.named(err)
+	return named(name, err)
 }
 
-func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
-	return &table{Table: c, pipeline: p, log: p.log.With("table", c.Name), memory: p.config.Memory / int64(atOnce),
-		started: time.Now(), phase: new(atomic.Pointer[phase])}
+// watch shows a table to Options.Progress until done is called.
+func (p *Pipeline) watch(tracker *progress.Tracker) (done func()) {
+	if p.progress == nil {
+		return func() {}
+	}
+	return p.progress(func() Progress { return Progress(tracker.Now()) })
 }
 
-func (t *table) named(err error) error {
+func named(table string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", t.Name, err)
+	return fmt.Errorf("%s: %w", table, err)
 }
 
 // timed applies "timeout". When the context has ended, that is the cause,
 // whatever error a driver made of it.
-func (t *table) timed(ctx context.Context, job func(context.Context) error) (err error) {
-	if limit := t.pipeline.config.Timeout; limit > 0 {
+func timed(ctx context.Context, limit time.Duration, job func(context.Context) error) error {
+	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fault.Transient(`stopped after %s, the limit set by "timeout"`, limit))
 		defer cancel()
 	}
-	if err = ctx.Err(); err == nil {
+	err := ctx.Err()
+	if err == nil {
 		err = job(ctx)
 	}
 	switch {
@@ -113,58 +147,4 @@ func (t *table) timed(ctx context.Context, job func(context.Context) error) (err
 		return ctx.Err()
 	}
 	return context.Cause(ctx)
-}
-
-// readHistory reads the table's state, also to see what another process has added.
-func (t *table) readHistory(ctx context.Context) error {
-	place, err := t.pipeline.store()
-	if err != nil {
-		return err
-	}
-	history, err := state.Open(ctx, place, t.folder())
-	if err == nil {
-		t.history = history
-	}
-	return err
-}
-
-// hold takes the table's lock, where there are locks, and reads its state.
-// Commits and deliveries are safe without one.
-func (t *table) hold(ctx context.Context) (release func(), err error) {
-	if release, err = t.lock(); err != nil {
-		return nil, err
-	}
-	if err = t.readHistory(ctx); err != nil {
-		release()
-	}
-	return release, err
-}
-
-func (t *table) lock() (release func(), err error) {
-	place, err := t.pipeline.store()
-	if err == nil {
-		release, t.alone, err = place.Lock(t.folder())
-	}
-	return release, err
-}
-
-func (t *table) folder() string { return path.Join(t.pipeline.config.Name, t.Name) }
-
-// sweep clears what killed runs have left, if the lock shows that they are dead.
-// Otherwise it stays until the next run is stored.
-func (t *table) sweep(ctx context.Context) (removed int, err error) {
-	if !t.alone {
-		return 0, nil
-	}
-	return t.history.Sweep(ctx)
-}
-
-// sorting gives a sort three eighths of the table's memory. Kafka's batches get one,
-// and the rest is for parts, drivers and the collector.
-func (t *table) sorting() comparer.Options {
-	o := comparer.Options{Memory: t.memory * 3 / 8, TempDir: t.pipeline.config.TempDir}
-	if t.CompareTo != nil {
-		o.Memory /= 2 // two sorts are open at once
-	}
-	return o
 }

@@ -23,7 +23,7 @@ type TailOptions struct {
 // order, and so do the records of one key. It needs neither state nor source.
 func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) error) error {
 	return p.oneTable(ctx, o.Table, func(t *table) error {
-		topic, err := t.topic()
+		topic, err := t.outlets.Topic()
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,8 @@ func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) err
 				if err != nil {
 					return err
 				}
-				if read = span.Ends; span.Closed {
+				read = span.Ends
+				if span.Closed {
 					closed++
 				}
 			}

@@ -26,15 +26,16 @@ func (w Worker) share(tables []*config.Table) ([]*config.Table, error) {
 		return nil, fault.Config("there is no worker %d/%d; in I/N, N is from 1 to %d, and I from 0 to N-1", w.Index, w.Count, maxWorkers)
 	}
 	least, spare := len(tables)/w.Count, len(tables)%w.Count
-	loads, mine := make([]int, w.Count), map[*config.Table]bool{}
+	counts, mine := make([]int, w.Count), map[*config.Table]bool{}
 	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *config.Table) int { return cmp.Compare(a.Name, b.Name) }) {
 		owner, best := 0, uint64(0)
-		for i, load := range loads {
-			if rank := xxh3.HashStringSeed(t.Name, uint64(i)); rank >= best && (load < least || load == least && spare > 0) {
+		for i, count := range counts {
+			if rank := xxh3.HashStringSeed(t.Name, uint64(i)); rank >= best && (count < least || count == least && spare > 0) {
 				owner, best = i, rank
 			}
 		}
-		if loads[owner]++; loads[owner] > least {
+		counts[owner]++
+		if counts[owner] > least {
 			spare--
 		}
 		mine[t] = owner == w.Index

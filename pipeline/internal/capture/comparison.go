@@ -1,4 +1,4 @@
-package pipeline
+package capture
 
 import (
 	"context"
@@ -9,41 +9,62 @@ import (
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/stream"
+	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
 
-// comparesWithTable reports whether the next run of the source is compared with "compare_to".
-func (t *table) comparesWithTable() bool {
-	return t.CompareTo != nil && (t.CompareTo.When == "always" || t.history.Latest() == nil)
+// ComparesWithTable reports whether the next run of the source is compared with "compare_to".
+func (r *Reader) ComparesWithTable() bool {
+	return r.Table.CompareTo != nil && (r.Table.CompareTo.When == "always" || r.Archive.Latest() == nil)
 }
 
-// comparisonTable makes the comparison table's current rows the draft's base, and returns them.
-func (t *table) comparisonTable(ctx context.Context, draft *state.Draft, schema *schemas.Table) (rowStream, error) {
-	rows, err := t.comparisonRows(ctx, schema)
-	if err == nil {
-		err = draft.Rebase(ctx, rows)
-	}
+// comparisonBase makes the comparison table's current rows the draft's base, and returns them.
+func (r *Reader) comparisonBase(ctx context.Context, draft *state.Draft, schema *schemas.Table) (rows.Stream, error) {
+	current, err := r.comparisonRows(ctx, schema)
 	if err != nil {
+		return nil, err
+	}
+	if err := draft.Rebase(ctx, current); err != nil {
 		return nil, err
 	}
 	return draft.Base(ctx)
 }
 
-func (t *table) comparisonRows(ctx context.Context, schema *schemas.Table) (rowStream, error) {
-	c := t.CompareTo
-	db, err := t.pipeline.database(c.Connection)
+// CheckComparison tries the comparison table without reading rows.
+func (r *Reader) CheckComparison(ctx context.Context, schema *schemas.Table) error {
+	from, _, err := r.comparisonSource(1)
+	if err != nil {
+		return err
+	}
+	_, err = probe(ctx, from, comparisonPlanner(r.Table.CompareTo.LatestBy, r.Table.Shape, schema))
+	return err
+}
+
+func (r *Reader) comparisonSource(parallel int) (source.Source, retry.Policy, error) {
+	c := r.Table.CompareTo
+	database, policy, err := r.Database(c.Connection)
+	if err != nil {
+		return nil, retry.Policy{}, err
+	}
+	return database.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: parallel}), policy, nil
+}
+
+func (r *Reader) comparisonRows(ctx context.Context, schema *schemas.Table) (rows.Stream, error) {
+	c := r.Table.CompareTo
+	from, policy, err := r.comparisonSource(r.Table.ReadParallel)
 	if err != nil {
 		return nil, err
 	}
-	from := db.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: t.ReadParallel})
-	l, err := t.readSorted(ctx, from, db.retry, func(found source.Found) (*source.Layout, error) { return t.comparisonLayout(found, schema) })
+	in, err := r.readSorted(ctx, from, policy, comparisonPlanner(c.LatestBy, r.Table.Shape, schema))
 	explain := func(err error) error {
 		if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
-			key := schemas.NewCodec(l.schema).KeyText(twice.Row.Value)
-			if err = fault.Refused(`key %s has two current rows; choose one with "where" or "latest_by"`, key); c.LatestBy != "" {
+			key := schemas.NewCodec(in.schema).KeyText(twice.Row.Value)
+			err = fault.Refused(`key %s has two current rows; choose one with "where" or "latest_by"`, key)
+			if c.LatestBy != "" {
 				err = fault.Refused(`two rows have the same key and "latest_by", %s; name a column that tells them apart`, key)
 			}
 		}
@@ -53,18 +74,24 @@ func (t *table) comparisonRows(ctx context.Context, schema *schemas.Table) (rowS
 		return nil, explain(err)
 	}
 	// "latest_by" is the key's last part, so the last of each key's rows is the current one.
-	return comparer.Last(converted(stream.Explain(comparer.Unique(l.rows), explain), l.schema, schema)), nil
+	return comparer.Last(rows.Converted(stream.Explain(comparer.Unique(in.rows), explain), in.schema, schema)), nil
+}
+
+func comparisonPlanner(latestBy string, shape source.Shape, schema *schemas.Table) source.Planner {
+	return func(found source.Found) (*source.Layout, error) {
+		return comparisonLayout(found, latestBy, shape, schema)
+	}
 }
 
 // comparisonLayout reads a comparison table in the source's types. It must have
 // the key and the compared columns; any other that it lacks is NULL.
-func (t *table) comparisonLayout(found source.Found, schema *schemas.Table) (*source.Layout, error) {
+func comparisonLayout(found source.Found, by string, shape source.Shape, schema *schemas.Table) (*source.Layout, error) {
 	names := make([]string, len(found.Columns))
 	for i, c := range found.Columns {
 		names[i] = c.Name
 	}
 	read := &schemas.Table{Namespace: schema.Namespace, Columns: slices.Clone(schema.Columns), Key: slices.Clone(schema.Key)}
-	if by := t.CompareTo.LatestBy; by != "" {
+	if by != "" {
 		at := slices.Index(names, by)
 		if at < 0 {
 			return nil, fault.Config(`"latest_by" names %q, which is not a column%s`, by, nearest.Hint(by, names))
@@ -76,13 +103,13 @@ func (t *table) comparisonLayout(found source.Found, schema *schemas.Table) (*so
 		}
 		read.Key = append(read.Key, read.Index(by))
 	}
-	layout, compared := &source.Layout{Table: read}, t.Shape.Compared(schema)
+	layout, compared := &source.Layout{Table: read}, shape.Compared(schema)
 	var errs []error
 	for i, c := range read.Columns {
 		field := source.Field{From: slices.Index(names, c.Name)}
 		switch {
 		case field.From >= 0:
-			field.Spelling = t.comparisonSpelling(c, found.Columns[field.From].Type)
+			field.Spelling = comparisonSpelling(shape, c, found.Columns[field.From].Type)
 		case read.IsKey(i):
 			errs = append(errs, fault.Config(`it has no key column %q; give the source's column its name with "rename"%s`, c.Name, nearest.Hint(c.Name, names)))
 		case compared == nil || slices.Contains(compared, i):
@@ -94,8 +121,8 @@ func (t *table) comparisonLayout(found source.Found, schema *schemas.Table) (*so
 }
 
 // comparisonSpelling applies "types" too, except for a format where the table does not hold text.
-func (t *table) comparisonSpelling(c schemas.Column, has schemas.Type) *source.Spelling {
-	override, overridden := t.Shape.Types[c.Name]
+func comparisonSpelling(shape source.Shape, c schemas.Column, has schemas.Type) *source.Spelling {
+	override, overridden := shape.Types[c.Name]
 	if !overridden && has == c.Type {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package pipeline
+package capture
 
 import (
 	"context"
@@ -8,13 +8,14 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
+	"github.com/fulldelta/fulldelta/state"
 )
 
 // layout applies the table's settings to a source's columns, and refuses a
 // change since the last run that consumers may not be ready for.
-func (t *table) layout(ctx context.Context, found source.Found, allow Allow) (*source.Layout, error) {
-	last, shape := t.lastSchema(), t.Shape
-	layout, err := shape.Layout(found, t.Topic, last)
+func (r *Reader) layout(ctx context.Context, found source.Found, allow Allow) (*source.Layout, error) {
+	last, shape := r.Archive.Schema(), r.Table.Shape
+	layout, err := shape.Layout(found, r.Table.Topic, last)
 	if err != nil || last == nil || last.Equal(layout.Table) {
 		return layout, err
 	}
@@ -25,27 +26,28 @@ func (t *table) layout(ctx context.Context, found source.Found, allow Allow) (*s
 	for _, d := range last.Differences(layout.Table) {
 		unasked := d.From == nil && !slices.Contains(shape.Columns, d.Column) && !slices.Contains(shape.Compare, d.Column)
 		switch {
-		case d.Reinterprets() && t.framedByFingerprint():
+		case d.Reinterprets() && r.ByFingerprint:
 			return nil, ambiguous(d)
 		case allow.SchemaChange:
-		case unasked && t.NewColumns == "hold":
+		case unasked && r.Table.NewColumns == "hold":
 			held = append(held, d.Column)
-		case unasked && t.NewColumns == "fail", !d.Compatible():
+		case unasked && r.Table.NewColumns == "fail", !d.Compatible():
 			refused = append(refused, d.String())
 		}
 	}
 	if len(refused) > 0 {
 		return nil, fault.Refused("the schema has changed since run %d: %s; if consumers are ready for that, run again with --allow-schema-change",
-			t.history.Latest().Number, strings.Join(refused, ", "))
+			r.Archive.Latest().Number, strings.Join(refused, ", "))
 	}
 	if len(held) > 0 {
-		t.log.Warn(`holding back new columns; publish them with --allow-schema-change, or list them under "exclude"`, "columns", strings.Join(held, ", "))
+		r.Log.Warn(`holding back new columns; publish them with --allow-schema-change, or list them under "exclude"`, "columns", strings.Join(held, ", "))
 		shape.Exclude = slices.Concat(shape.Exclude, held)
-		if layout, err = shape.Layout(found, t.Topic, last); err != nil {
+		layout, err = shape.Layout(found, r.Table.Topic, last)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return layout, t.checkFingerprint(ctx, layout.Table)
+	return layout, r.checkFingerprint(ctx, layout.Table)
 }
 
 // checkKey refuses any other key, since that would be other records in other partitions.
@@ -62,21 +64,16 @@ func checkKey(last, now *schemas.Table) error {
 	return nil
 }
 
-func (t *table) framedByFingerprint() bool {
-	k := t.pipeline.config.Kafka
-	return k != nil && k.Registry == nil
-}
-
 func ambiguous(d schemas.Difference) error {
 	return fault.Refused(`%s, which consumers cannot see without a schema registry; keep it %s under "types", or give it a new name with "rename"`, d, d.From)
 }
 
 // checkFingerprint looks back over all runs for a column that was dropped and now returns with another meaning.
-func (t *table) checkFingerprint(ctx context.Context, schema *schemas.Table) error {
-	if !t.framedByFingerprint() || schema.Equal(t.lastSchema()) {
+func (r *Reader) checkFingerprint(ctx context.Context, schema *schemas.Table) error {
+	if !r.ByFingerprint || schema.Equal(r.Archive.Schema()) {
 		return nil
 	}
-	runs, err := t.history.After(ctx, 0)
+	runs, err := r.Archive.After(ctx, 0)
 	for i, m := range runs {
 		if i > 0 && m.Table.Equal(runs[i-1].Table) {
 			continue
@@ -90,12 +87,10 @@ func (t *table) checkFingerprint(ctx context.Context, schema *schemas.Table) err
 	return err
 }
 
-// schemaChanges describes how a schema differs from the last run's.
-func (t *table) schemaChanges(schema *schemas.Table) (changes []string, addsColumn bool) {
-	if last := t.lastSchema(); last != nil {
-		for _, d := range last.Differences(schema) {
-			changes, addsColumn = append(changes, d.String()), addsColumn || d.From == nil
-		}
+// differences says how a schema differs from the last run's, if there is one.
+func differences(last *state.Manifest, schema *schemas.Table) []schemas.Difference {
+	if last == nil {
+		return nil
 	}
-	return changes, addsColumn
+	return last.Table.Differences(schema)
 }

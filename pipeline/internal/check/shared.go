@@ -1,4 +1,4 @@
-package pipeline
+package check
 
 import (
 	"cmp"
@@ -14,47 +14,51 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/db"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/store"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
 )
 
 // probeTime is how long a check waits for a server that says nothing.
 const probeTime = 8 * time.Second
 
-// probe is the check of something that tables share.
-type probe struct {
-	kind, name string
+// Probe is the check of something that tables share.
+type Probe struct {
+	Kind, Name string
 	try        func(context.Context) error // nil for the registry, which is tried with each table's schema
 
 	mu    sync.Mutex
-	tried bool
+	Tried bool
 	err   error
 }
 
-type probes []*probe
+// Probes is all that tables share.
+type Probes []*Probe
 
-// probeShared tries all that the tables share, at the same time.
-func (p *Pipeline) probeShared(ctx context.Context, tables []*config.Table) (all probes) {
+// Shared tries all that the tables share, at the same time. first is the first table's.
+func Shared(ctx context.Context, c *config.Config, tables []*config.Table, first connect.Outlets) (all Probes) {
 	add := func(kind, name string, try func(context.Context) error) {
-		all = append(all, &probe{kind: kind, name: name, try: try})
+		all = append(all, &Probe{Kind: kind, Name: name, try: try})
 	}
 	for _, name := range connectionsOf(tables...) {
-		add("connection", name, func(ctx context.Context) error { return ping(ctx, p.config.Connections[name]) })
+		add("connection", name, func(ctx context.Context) error { return ping(ctx, c.Connections[name]) })
 	}
-	if k := p.config.Kafka; k != nil {
-		add("kafka", strings.Join(k.Brokers, ","), p.newTable(tables[0], 1).pingKafka)
+	if k := c.Kafka; k != nil {
+		add("kafka", strings.Join(k.Brokers, ","), func(ctx context.Context) error { return pingKafka(ctx, first) })
 		if k.Registry != nil {
 			address, _ := url.Parse(k.Registry.URL)
 			add("registry", cmp.Or(address, new(url.URL)).Host, nil)
 		}
 	}
-	if slices.ContainsFunc(tables, func(c *config.Table) bool { return p.newTable(c, 1).requireSource() == nil }) {
-		add("state", p.config.State, func(ctx context.Context) error { return p.probeState(ctx, "") })
-		if files := p.config.Files; files != nil {
+	if slices.ContainsFunc(tables, func(t *config.Table) bool { return capture.RequireSource(t.Source) == nil }) {
+		add("state", c.State, func(ctx context.Context) error { return probeState(ctx, first.Pool.Store, "") })
+		if files := c.Files; files != nil {
 			add("files", files.Dir, func(context.Context) error { return store.Creatable(files.Dir, "files") })
 		}
 	}
-	temp := cmp.Or(p.config.TempDir, os.TempDir())
+	temp := cmp.Or(c.TempDir, os.TempDir())
 	add("temp_dir", temp, func(context.Context) error { return store.Writable(temp, "temp_dir") })
 
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
@@ -77,33 +81,34 @@ func (p *Pipeline) probeShared(ctx context.Context, tables []*config.Table) (all
 }
 
 // failed returns a probe that has failed, or nil. An empty name stands for any.
-func (all probes) failed(kind, name string) *probe {
+func (all Probes) failed(kind, name string) *Probe {
 	for _, one := range all {
-		if one.kind == kind && (name == "" || one.name == name) && one.failure() != nil {
+		if one.Kind == kind && (name == "" || one.Name == name) && one.Failure() != nil {
 			return one
 		}
 	}
 	return nil
 }
 
-func (all probes) recordRegistry(err error) {
+func (all Probes) recordRegistry(err error) {
 	if err != nil {
 		err = fmt.Errorf(`%w; check "schema_registry", and that it is running`, err)
 	}
 	for _, one := range all {
-		if one.kind == "registry" {
+		if one.Kind == "registry" {
 			one.record(err)
 		}
 	}
 }
 
-func (p *probe) record(err error) {
+func (p *Probe) record(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tried, p.err = true, cmp.Or(p.err, err)
+	p.Tried, p.err = true, cmp.Or(p.err, err)
 }
 
-func (p *probe) failure() error {
+// Failure returns why the probe has failed, or nil.
+func (p *Probe) Failure() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err == nil {
@@ -112,19 +117,11 @@ func (p *probe) failure() error {
 	return fmt.Errorf("%s: %w", p.label(), p.err)
 }
 
-func (p *probe) label() string {
-	if p.kind == "connection" {
-		return p.kind + " " + p.name
+func (p *Probe) label() string {
+	if p.Kind == "connection" {
+		return p.Kind + " " + p.Name
 	}
-	return p.kind
-}
-
-func (p *probe) checked() Checked {
-	c := Checked{Kind: p.kind, Name: cmp.Or(p.name, "-"), Outcome: outcomeOf(p.failure())}
-	if !p.tried {
-		c.Status, c.Note = Skipped, "needs kafka, and a table's schema"
-	}
-	return c
+	return p.Kind
 }
 
 // connectionsOf lists the connections that the tables use.
@@ -143,8 +140,8 @@ func connectionsOf(tables ...*config.Table) (names []string) {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || strings.Contains(name, "${") })
 }
 
-func (p *Pipeline) probeState(ctx context.Context, folder string) error {
-	place, err := p.store()
+func probeState(ctx context.Context, open func() (store.Place, error), folder string) error {
+	place, err := open()
 	if err != nil {
 		return err
 	}
@@ -164,16 +161,22 @@ func ping(ctx context.Context, c config.Connection) error {
 }
 
 // pingKafka asks for the table's position. A lasting error about that topic is left to the table.
-func (t *table) pingKafka(ctx context.Context) error {
-	topic, err := t.topic()
+func pingKafka(ctx context.Context, outlets connect.Outlets) error {
+	err := askTopic(ctx, outlets)
+	switch {
+	case errors.Is(err, fault.ErrTransient):
+		return fmt.Errorf(`%w; check "brokers", and that they are running`, err)
+	case errors.Is(err, sink.ErrTopic):
+		return nil
+	}
+	return err
+}
+
+func askTopic(ctx context.Context, outlets connect.Outlets) error {
+	topic, err := outlets.Topic()
 	if err != nil {
 		return err
 	}
-	switch _, err = topic.Position(ctx); {
-	case errors.Is(err, fault.ErrTransient):
-		return fmt.Errorf(`%w; check "brokers", and that they are running`, err)
-	case err != nil && strings.Contains(err.Error(), t.Topic):
-		return nil
-	}
+	_, err = topic.Position(ctx)
 	return err
 }

@@ -1,0 +1,202 @@
+package capture
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/fulldelta/fulldelta/comparer"
+	"github.com/fulldelta/fulldelta/internal/db"
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/file/csv"
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
+	"github.com/fulldelta/fulldelta/pipeline/internal/config"
+	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// Reader reads a table's source and its comparison table.
+type Reader struct {
+	Table    *config.Table
+	Archive  *archive.Archive
+	Database func(connection string) (db.Database, retry.Policy, error)
+	Program  func(name string) (source.Source, error)
+	Progress *progress.Tracker
+	Log      *slog.Logger
+
+	Name, Version string // of the configuration and of the build, for events
+	ByFingerprint bool   // consumers tell schemas apart without a registry
+}
+
+// input is rows that have been read to their end and sorted.
+type input struct {
+	schema     *schemas.Table
+	origin     schemas.Origin
+	definition string // the fingerprint of the source's settings
+	rules      comparer.Rules
+	rows       rows.Stream
+	count      int64 // of the rows, for progress
+	withTable  bool  // they are compared with the comparison table
+}
+
+// explain names the key, if err is that one of the rows' keys appears twice.
+func (in *input) explain(err error) error {
+	if twice, ok := errors.AsType[*comparer.DuplicateError](err); ok {
+		return fault.Refused(`key %s appears twice; add a column to "key" or filter the source`, schemas.NewCodec(in.schema).KeyText(twice.Row.Value))
+	}
+	return err
+}
+
+func (r *Reader) readSource(ctx context.Context, j Job, sinks Sinks) (*input, error) {
+	from, policy, err := r.source(j.file)
+	if err != nil {
+		return nil, err
+	}
+	in, err := r.readSorted(ctx, from, policy, func(found source.Found) (*source.Layout, error) {
+		layout, err := r.layout(ctx, found, j.Allow)
+		if err != nil {
+			return nil, err
+		}
+		return layout, sinks.Check(ctx, layout.Table)
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.rows, in.origin.Name = r.Progress.Comparing(in.rows, in.count), r.Name
+	in.definition, in.withTable = definition(r.Table.Source), r.ComparesWithTable() && !j.Baseline
+	in.rules.KeepMissing = !r.Table.Deletes
+	if compared := r.Table.Shape.Compared(in.schema); compared != nil {
+		in.rules.Same = in.schema.Matcher(compared)
+	}
+	return in, nil
+}
+
+// readSnapshot returns an earlier snapshot in the present schema.
+func (r *Reader) readSnapshot(ctx context.Context, j Job, sinks Sinks) (*input, error) {
+	m, err := r.Archive.Find(ctx, j.Reverts)
+	if err != nil {
+		return nil, err
+	}
+	last := r.Archive.Latest()
+	if err := sinks.Check(ctx, last.Table); err != nil {
+		return nil, err
+	}
+	stored, err := r.Archive.Snapshot(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	return &input{schema: last.Table, origin: last.Origin, definition: last.Source, rows: rows.Converted(stored, m.Table, last.Table)}, nil
+}
+
+// readSorted reads a source to its end. A read that is retried starts over.
+func (r *Reader) readSorted(ctx context.Context, from source.Source, policy retry.Policy, plan source.Planner) (*input, error) {
+	return retry.Get(ctx, policy, func() (*input, error) {
+		scan, schema, err := open(ctx, from, plan)
+		if err != nil {
+			return nil, err
+		}
+		defer scan.Close()
+		estimate := scan.Estimate
+		if last := r.Archive.Latest(); estimate <= 0 && last != nil {
+			estimate = last.Rows
+		}
+		phase := r.Progress.Begin("read", "", estimate)
+		defer phase.End()
+		var streams []rows.Stream
+		for _, s := range scan.Streams {
+			streams = append(streams, progress.Meter(phase, s))
+		}
+		sorted, err := r.Archive.Sorter.Sort(ctx, streams...)
+		return &input{schema: schema, origin: scan.Origin, rows: sorted, count: phase.Rows.Load()}, err
+	})
+}
+
+// open also returns the schema that plan has chosen.
+func open(ctx context.Context, from source.Source, plan source.Planner) (scan *source.Scan, schema *schemas.Table, err error) {
+	scan, err = from.Open(ctx, func(found source.Found) (*source.Layout, error) {
+		layout, err := plan(found)
+		if err == nil {
+			schema = layout.Table
+		}
+		return layout, err
+	})
+	return scan, schema, err
+}
+
+// probe opens a scan in full, since some faults show only once the columns are chosen, and reads no row.
+func probe(ctx context.Context, from source.Source, plan source.Planner) (*schemas.Table, error) {
+	scan, schema, err := open(ctx, from, plan)
+	if err == nil {
+		scan.Close()
+	}
+	return schema, err
+}
+
+// Schedule returns the runs that the source calls for.
+func (r *Reader) Schedule() Schedule { return Schedule{r.Table.Source.File, r.Archive, r.Log} }
+
+// Describe returns the schema that the next run would have, without reading rows.
+func (r *Reader) Describe(ctx context.Context) (*schemas.Table, error) {
+	path, err := r.Schedule().sample(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from, policy, err := r.source(path)
+	if err != nil {
+		return nil, err
+	}
+	return retry.Get(ctx, policy, func() (*schemas.Table, error) {
+		return probe(ctx, from, func(found source.Found) (*source.Layout, error) { return r.layout(ctx, found, Allow{}) })
+	})
+}
+
+// source returns the table's source; path is the file to read, if it is one.
+func (r *Reader) source(path string) (source.Source, retry.Policy, error) {
+	s, parallel := r.Table.Source, r.Table.ReadParallel
+	switch {
+	case s.Unset != nil:
+		return nil, retry.Policy{}, s.Unset
+	case s.Program != "":
+		from, err := r.Program(s.Program)
+		return from, retry.Policy{}, err
+	case s.File != "":
+		key, known := r.Table.Shape.SourceNames()
+		if last := r.Archive.Schema(); last != nil {
+			for _, c := range last.Columns {
+				known = append(known, c.Name)
+			}
+		}
+		return &csv.Source{Path: path, Delimiter: s.Delimiter, Encoding: s.Encoding, DecimalSeparator: s.DecimalSeparator,
+			Parallel: parallel, Key: key, Known: known}, retry.Policy{}, nil
+	}
+	database, policy, err := r.Database(s.Connection)
+	if err != nil {
+		return nil, retry.Policy{}, err
+	}
+	return database.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}), policy, nil
+}
+
+// RequireSource refuses a table that is only there for "load". Having no state
+// either, it would otherwise pass for one that has lost it.
+func RequireSource(s config.Source) error {
+	if s.Table+s.Query+s.File+s.Program == "" {
+		return s.Unset
+	}
+	return nil
+}
+
+// definition is a fingerprint of the settings that decide which rows there are.
+// Indenting or wrapping the SQL in another way is no edit.
+func definition(s config.Source) string {
+	if s.Program != "" {
+		s.Query = "program:" + s.Program // which is no SQL
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Schema, s.Table, strings.Fields(s.Where), strings.Fields(s.Query)))
+	return fmt.Sprintf("%x", sum[:16])
+}

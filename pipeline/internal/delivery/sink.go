@@ -1,0 +1,140 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// maxRaces bounds how often a delivery starts again because another process got in first.
+const maxRaces = 50
+
+// Sink is one of a table's sinks, with what this command has learnt of it.
+type Sink struct {
+	sink.Sink
+	Name string
+	Standing
+
+	Down error // why nothing more is tried with it
+
+	reached int64 // the highest run that it has any part of
+	limits  sink.Limits
+	skipped bool // it waits for a baseline
+}
+
+// Locate asks the sink where it is.
+func (s *Sink) Locate(ctx context.Context) error {
+	at, err := s.Position(ctx)
+	if err != nil {
+		return err
+	}
+	s.At, s.reached = at, max(s.reached, at.Run)
+	if at.Open != nil {
+		s.reached = max(s.reached, at.Open.To.Run)
+	}
+	return nil
+}
+
+// failed sorts out a sink's error. One that may pass marks the sink as down,
+// and the run goes on without it. Any other is returned, and ends the run.
+func (s *Sink) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("%s: %w", s.Name, err)
+	if fault.Kind(err) != nil {
+		return err
+	}
+	s.Down = err
+	return nil
+}
+
+func isAstray(err error) bool {
+	_, is := errors.AsType[*Astray](err)
+	return is
+}
+
+// overtaken reports whether a sink that seems astray has moved since it was asked:
+// another process may have delivered, and then pruned, the runs that it seems to lack.
+func (s *Sink) overtaken(ctx context.Context, err error) bool {
+	was := s.At
+	return isAstray(err) && s.Locate(ctx) == nil && !reflect.DeepEqual(s.At, was)
+}
+
+// abandon cuts the delivery that was open when the sink was located, if it still is.
+func (s *Sink) abandon(ctx context.Context) error {
+	topic, ok := s.Sink.(*publish.Topic)
+	if !ok || s.At.Open == nil {
+		return nil
+	}
+	spans, err := topic.Spans(ctx)
+	if n := len(spans); n > 0 && !spans[n-1].Closed && spans[n-1].Run.ID == s.At.Open.To.ID {
+		err = topic.Cut(ctx, spans[n-1], nil)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Locate(ctx)
+}
+
+// feed gives the sink deliveries until next has no more. next is told the last one that succeeded.
+func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(done *sink.Delivery) (*sink.Delivery, error)) error {
+	var done *sink.Delivery
+	for range maxRaces {
+		d, err := next(done)
+		if s.overtaken(ctx, err) {
+			continue
+		}
+		if d == nil || err != nil {
+			return err
+		}
+		err = s.send(ctx, tracker, *d)
+		switch {
+		case errors.Is(err, sink.ErrMoved):
+			err = s.Locate(ctx)
+		case err == nil && d.Replay:
+			s.At, done = sink.Position{Mark: s.At.Mark}, d
+		case err == nil:
+			s.At, done = sink.Position{Mark: d.Runs[len(d.Runs)-1].Mark()}, d
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return fault.Busy("other processes keep writing to it; run again when they have finished")
+}
+
+// send is Deliver as a phase.
+func (s *Sink) send(ctx context.Context, tracker *progress.Tracker, d sink.Delivery) error {
+	before := make([]int64, len(d.Runs)+1) // the events ahead of each run
+	for i, run := range d.Runs {
+		before[i+1] = before[i]
+		if d.Snapshot {
+			before[i+1] += run.Rows
+		} else if !d.Silent {
+			before[i+1] += run.Total()
+		}
+	}
+	phase := tracker.Begin("deliver", s.Name, before[len(d.Runs)])
+	defer phase.End()
+	d.Runs = slices.Clone(d.Runs)
+	for i, run := range d.Runs {
+		d.Runs[i].Changes = func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+			changes, err := run.Changes(ctx)
+			if err != nil {
+				return nil, err
+			}
+			phase.Rows.Store(before[i]) // a sink that retries reads the run again
+			return progress.Meter(phase, changes), nil
+		}
+	}
+	return s.Deliver(ctx, &d)
+}
