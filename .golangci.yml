@@ -17,7 +17,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # The directions in which the five packages may import each other. internal/ is open to all.
+    # The directions in which packages may import each other.
     depguard:
       rules:
         schemas:
@@ -36,6 +36,47 @@ linters:
         publish:
           files: ["${base-path}/publish/**", "!$test"]
           deny: [*comparer, *state, *pipeline]
+        source:
+          files: ["${base-path}/internal/source/**", "!$test"]
+          deny:
+            - *comparer
+            - *state
+            - *publish
+            - *pipeline
+            - &warehouse {pkg: github.com/fulldelta/fulldelta/internal/warehouse, desc: only a database knows targets}
+            - &db {pkg: github.com/fulldelta/fulldelta/internal/db$, desc: it must work with any database}
+        warehouse:
+          files: ["${base-path}/internal/warehouse/**", "!$test"]
+          deny:
+            - *comparer
+            - *state
+            - *publish
+            - *pipeline
+            - *db
+            - &source {pkg: github.com/fulldelta/fulldelta/internal/source, desc: it reads no source}
+        db:
+          files: ["${base-path}/internal/db/**", "!$test"]
+          deny: [*comparer, *state, *publish, *pipeline]
+        capture:
+          files: ["${base-path}/pipeline/internal/capture/**", "!$test"]
+          deny:
+            - *publish
+            - {pkg: github.com/fulldelta/fulldelta/pipeline/internal/delivery, desc: a capture delivers nothing}
+            - &connect {pkg: github.com/fulldelta/fulldelta/pipeline/internal/connect, desc: a step is given its connections}
+        delivery:
+          files: ["${base-path}/pipeline/internal/{delivery,archive,recovery}/**", "!$test"]
+          deny:
+            - *source
+            - *db
+            - *connect
+            - {pkg: github.com/fulldelta/fulldelta/pipeline/internal/capture, desc: it reads no source}
+            - {pkg: github.com/fulldelta/fulldelta/pipeline/internal/config, desc: a step is given the settings that it needs}
+        product:
+          files: ["!${base-path}/internal/dev/**", "!${base-path}/internal/db/**", "!$test"]
+          deny:
+            - {pkg: github.com/fulldelta/fulldelta/internal/dev, desc: it is only for tests}
+            - {pkg: github.com/fulldelta/fulldelta/internal/db/postgres, desc: only the list knows a database}
+            - {pkg: github.com/fulldelta/fulldelta/internal/db/hana, desc: only the list knows a database}
         producer:
           files: ["${base-path}/cmd/producer/**", "!$test"]
           deny: [*comparer, *state, *publish]
