@@ -1,5 +1,6 @@
 PKGS      ?= ./...
 TESTFLAGS ?=
+FUZZTIME  ?= 10s
 VERSION   ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
@@ -15,7 +16,10 @@ COMPOSE       ?= $(or $(shell command -v docker-compose),$(TOOLS)/docker-compose
 # Where the test servers put Java and Maven if the machine has none.
 WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 
-.PHONY: help build dist image test interop soak workers airflow dist-check bench services \
+# A race ends the process at once, so that it shows in one that a test would kill; and no process waits as it exits.
+WITH_RACE := GORACE='halt_on_error=1 atexit_sleep_ms=0'
+
+.PHONY: help build dist image test race ci-test fuzz interop soak workers airflow dist-check bench services \
 	lint api-check api-record kubernetes-check compose-check bin/withservers
 
 help: ## List the targets
@@ -32,6 +36,15 @@ image: ## Build the container image fulldelta:VERSION; needs a Docker engine
 
 test: bin/withservers ## Run the tests on real PostgreSQL, Kafka and S3 (PKGS=./state TESTFLAGS='-run X -v')
 	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+
+race: bin/withservers ## Run the tests under the race detector, which needs a C compiler (PKGS, TESTFLAGS)
+	$(WITH_JAVA) $(WITH_RACE) CGO_ENABLED=1 bin/withservers go test -count=1 -race -timeout 60m $(TESTFLAGS) $(PKGS)
+
+ci-test: bin/withservers ## Run the tests as CI does, with the race detector where there are goroutines (PKGS)
+	$(WITH_JAVA) $(WITH_RACE) FULLDELTA_INTEROP=$(INTEROP) bin/withservers scripts/ci-test $(PKGS)
+
+fuzz: bin/withservers ## Run the property tests from a new seed, and fuzz the parsers (SEED=7 FUZZTIME=1m PKGS)
+	$(WITH_JAVA) bin/withservers scripts/fuzz '$(SEED)' $(FUZZTIME) $(PKGS)
 
 interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short leaves out Debezium)
 	$(MAKE) test PKGS=./internal/dev/interop TESTFLAGS=-v INTEROP=$(or $(INTEROP),long)

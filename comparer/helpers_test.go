@@ -3,20 +3,13 @@ package comparer
 import (
 	"bytes"
 	"context"
-	"errors"
-	"flag"
-	"os"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seed.Rapid(m) }
 
 type rowStream = schemas.Stream[schemas.Row]
 

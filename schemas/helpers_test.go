@@ -1,26 +1,20 @@
 package schemas
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 	"math"
 	"math/big"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 	"pgregory.net/rapid"
+
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 )
 
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seed.Rapid(m) }
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/store"
@@ -39,7 +40,7 @@ func TestOnlyTouchedPartsAreWritten(t *testing.T) {
 
 func TestPartsKeepTheirSize(t *testing.T) {
 	h, rows := open(t, new(storetest.Memory)), model{}
-	random := rand.New(rand.NewPCG(1, 2))
+	random := seed.Rand(t, 1, 2)
 	check := func() {
 		parts := commit(t, h, rows).location.Snapshot
 		for i, p := range parts {

@@ -3,17 +3,17 @@ package state
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"path/filepath"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/dev/storetest"
 	"github.com/fulldelta/fulldelta/internal/store"
 )
 
 func TestSmallChangesCollectInAnOverlay(t *testing.T) {
 	s, first := new(storetest.Memory), version(100, 500, 1, 1)
-	h, rows, random := open(t, s), maps.Clone(first), rand.New(rand.NewPCG(1, 2))
+	h, rows, random := open(t, s), maps.Clone(first), seed.Rand(t, 1, 2)
 	h.partSize = 4 << 10
 	last := commit(t, h, rows)
 	var extended, rewritten int

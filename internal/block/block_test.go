@@ -17,17 +17,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seed.Rapid(m) }
 
 // sample fills three blocks, yet compresses to a few hundred bytes.
 var sample = []schemas.Change{

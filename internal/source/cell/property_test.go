@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func TestAnyLocaleGivesTheSameNumber(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
+	r := seed.Rand(t, 1, 2)
 	for range 5000 {
 		whole := strconv.FormatInt(1+r.Int64N(1e18)>>r.IntN(60), 10)
 		fraction := fmt.Sprintf("%04d", r.IntN(10_000))[:r.IntN(5)]
@@ -44,7 +45,7 @@ func TestAnyLocaleGivesTheSameNumber(t *testing.T) {
 }
 
 func TestAnyFormatGivesTheSameInstant(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 4))
+	r := seed.Rand(t, 3, 4)
 	read := file("timestamptz").reader(t)
 	least, greatest := schemas.TimestampTZ.Range()
 	const day = 86_400e6
@@ -59,7 +60,7 @@ func TestAnyFormatGivesTheSameInstant(t *testing.T) {
 }
 
 func TestAnyPrintedDoubleIsTaken(t *testing.T) {
-	r := rand.New(rand.NewPCG(5, 6))
+	r := seed.Rand(t, 5, 6)
 	_, p := db("double").parser(t)
 	var v schemas.Value
 	for range 5000 {

@@ -3,11 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
@@ -253,7 +253,7 @@ func TestRandomSlips(t *testing.T) {
 	t.Setenv("TEST_URL", "postgres://localhost/db")
 	words := regexp.MustCompile(`\{[^{}]*\}|\[.*?\]|"[^"]*"|[\w$]+|[^\w]`).FindAllString(full+"defaults: {source: {schema: s}, types: {a: int}}", -1)
 	slips := append([]string{"", "", "[]", "{}", "~", "'${TEST_UNSET}'", "&a ", "*a", "<<", "#"}, words...)
-	random := rand.New(rand.NewPCG(1, 2))
+	random := seed.Rand(t, 1, 2)
 	for range 1500 {
 		edited := append([]string(nil), words...)
 		edited[random.IntN(len(words))] = slips[random.IntN(1+random.IntN(len(slips)))]

@@ -12,8 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 )
+
+func TestMain(m *testing.M) { seed.Rapid(m) }
 
 func proposeText(t *testing.T, text string) Table {
 	t.Helper()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -146,7 +146,7 @@ func TestOpenQuoteStopsAtTheLimit(t *testing.T) {
 }
 
 func TestWrittenTablesReadBack(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
+	r := seed.Rand(t, 1, 2)
 	pieces := []string{"a", "é", "😀", " ", ",", ";", "\t", "|", `"`, "\n", "id"}
 	for range 100 {
 		records, want := [][]string{{"a", "id"}}, []string(nil)
@@ -212,7 +212,7 @@ func checkSplit(t *testing.T, text string) {
 }
 
 func TestSplitAgreesWithEncodingCSV(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 4))
+	r := seed.Rand(t, 3, 4)
 	pieces := []string{"a", " ", ",", ",", `"`, `"`, `""`, `,"`, `",`, "\n", "\r\n", "\r"}
 	for range 10_000 {
 		var text strings.Builder
@@ -224,16 +224,16 @@ func TestSplitAgreesWithEncodingCSV(t *testing.T) {
 }
 
 func FuzzSplit(f *testing.F) {
-	for _, seed := range seeds {
-		f.Add(seed)
+	for _, text := range seeds {
+		f.Add(text)
 	}
 	f.Fuzz(checkSplit)
 }
 
 // FuzzRead checks that any bytes give rows or an error that is marked.
 func FuzzRead(f *testing.F) {
-	for _, seed := range seeds {
-		f.Add(seed)
+	for _, text := range seeds {
+		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		if _, err := (table{}).with(t, content).read(t.Context()); err != nil && !errors.Is(err, fault.ErrRefused) && !errors.Is(err, fault.ErrConfig) {
