@@ -2,17 +2,17 @@ package warehouse_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/sink"
 )
 
 // The three modes follow a map through random runs, some of which fall into the same instant.
 func TestModesFollowAModel(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
-		random := rand.New(rand.NewPCG(4, 11))
+		random := seed.Rand(t, 4, 11)
 		marked := mirror("marked")
 		marked.OnDelete, marked.Status = "mark", "status"
 		feeds := []*feed{db.feed(t, changelog("c"), pair...), db.feed(t, mirror("m"), pair...), db.feed(t, marked, pair...), db.feed(t, history("h"), pair...)}

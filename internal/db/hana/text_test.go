@@ -3,16 +3,16 @@ package hana
 import (
 	"errors"
 	"math/big"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
 func TestPlacePointAgreesWithBigRat(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := seed.Rand(t, 1, 2)
 	for range 5000 {
 		digits := strconv.FormatUint(random.Uint64()>>random.IntN(70), 10)
 		exponent, scale := random.IntN(60)-40, random.IntN(5)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/dev/seed"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -114,7 +115,7 @@ func randomNumber(r *rand.Rand, precision, scale int) string {
 // Equal values must give equal bytes, so the oracle is the server's text, parsed.
 func TestNumericsMatchTheirText(t *testing.T) {
 	f := newFixture(t, "")
-	r := rand.New(rand.NewPCG(1, 2))
+	r := seed.Rand(t, 1, 2)
 	for round := range 60 {
 		precision, scale := 1+r.IntN(45), r.IntN(50)-10
 		var numbers []string
