@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
+	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // Exit codes.
@@ -72,7 +74,13 @@ type Outcome struct {
 	Error     string `json:"error,omitempty"`
 	Code      int    `json:"code,omitempty"`      // the table's exit code
 	Retryable *bool  `json:"retryable,omitempty"` // the same command may succeed later, with nothing changed
+
+	Remedy *Remedy         `json:"remedy,omitempty"` // nil if none is needed, or a person has to decide
+	Would  *schemas.Counts `json:"would,omitempty"`  // the changes that a guard has refused for their numbers
 }
+
+// Remedy is shell commands that mend a failure, in order. They are safe to run without judgement.
+type Remedy []string
 
 func outcomeOf(err error) Outcome {
 	if err == nil {
@@ -82,6 +90,12 @@ func outcomeOf(err error) Outcome {
 	o := Outcome{Status: Failed, Error: err.Error(), Code: ExitCode(err), Retryable: new(kind == nil || errors.Is(kind, fault.ErrBusy) || errors.Is(kind, context.Canceled))}
 	if errors.Is(kind, fault.ErrRefused) {
 		o.Status = Refused
+	}
+	if commands := Remedy(fault.Remedy(err)); commands != nil {
+		o.Remedy = &commands
+	}
+	if refusal, ok := errors.AsType[*capture.Refusal](err); ok {
+		o.Would = &refusal.Would
 	}
 	return o
 }

@@ -18,6 +18,11 @@ type Allow struct {
 
 	// SchemaChange accepts a dropped column or another type, and new columns that "new_columns" would stop.
 	SchemaChange bool
+	Future       bool // a change time that is more than a year ahead
+
+	// MaxDeletes and MaxUpdates pass up to so many, and refuse more. Among
+	// dated files they cover only the first that a guard would stop.
+	MaxDeletes, MaxUpdates *int64
 }
 
 // RunOptions are the choices for one call of Run.
@@ -92,16 +97,18 @@ func (p *Pipeline) run(ctx context.Context, t *table, r *Result, j capture.Job) 
 	if err != nil {
 		return errors.Join(err, t.sinks.CatchUp(ctx))
 	}
-	for _, j := range jobs {
+	for _, next := range jobs {
+		next.Allow = j.Allow
 		if err := t.sinks.CatchUp(ctx); err != nil {
 			return err
 		}
-		earlier, err := schedule.Done(ctx, j, p.config.KeepRuns)
+		earlier, err := schedule.Done(ctx, next, p.config.KeepRuns)
 		if earlier != nil {
 			r.add(earlier)
 			r.Repeated = true
 		} else if err == nil {
-			err = storeRun(ctx, t.reader, t.sinks, j, r)
+			err = storeRun(ctx, t.reader, t.sinks, &next, r)
+			j.Allow = next.Allow
 		}
 		if err != nil {
 			return err
@@ -114,12 +121,12 @@ func (p *Pipeline) run(ctx context.Context, t *table, r *Result, j capture.Job) 
 	return errors.Join(err, t.sinks.LeftBehind())
 }
 
-// storeRun captures one run, and adds it to the result.
-func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j capture.Job, r *Result) error {
+// storeRun captures one run, and adds it to the result. It uses up the approvals with a number, if it needs them.
+func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j *capture.Job, r *Result) error {
 	if _, err := from.Archive.Sweep(ctx); err != nil {
 		return err
 	}
-	c, err := capture.Read(ctx, from, to, j)
+	c, err := capture.Read(ctx, from, to, *j)
 	if err != nil {
 		return err
 	}
@@ -132,6 +139,9 @@ func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j cap
 		return err
 	}
 	r.add(stored)
+	if c.Stopped {
+		j.Allow.MaxDeletes, j.Allow.MaxUpdates = nil, nil
+	}
 	if len(c.SchemaChanges) > 0 {
 		r.SchemaChanges = append(r.SchemaChanges, c.SchemaChanges...)
 		from.Log.Info("the schema has changed", "run", stored.Number, "changes", strings.Join(c.SchemaChanges, ", "))

@@ -34,11 +34,12 @@ type RunSummary struct {
 	ID    string    `json:"run_id"`
 	Batch string    `json:"batch,omitempty"`
 	Time  time.Time `json:"time"`
-	Base  string    `json:"base"` // what it was compared with: parent, table, baseline or recovered
+	Base  string    `json:"base"` // what it was compared with: parent, table, baseline, recovered or repair
 	Rows  int64     `json:"rows"`
 	schemas.Counts
-	Retained bool    `json:"retained"`          // its changes can be shown and replayed
-	Offsets  []int64 `json:"offsets,omitempty"` // of its first record, by partition
+	Retained bool     `json:"retained"`           // its changes can be shown and replayed
+	Offsets  []int64  `json:"offsets,omitempty"`  // of its first record, by partition
+	Approved []string `json:"approved,omitempty"` // the flags that it took to pass the guards
 }
 
 // SinkStatus says how far a sink has got.
@@ -73,7 +74,7 @@ func (h *History) listRuns(ctx context.Context, stored *archive.Archive, last in
 	runs, err := stored.Recent(ctx, last)
 	for _, m := range runs {
 		h.Runs = append(h.Runs, RunSummary{Run: m.Number, ID: m.ID, Batch: m.Batch, Time: m.Time, Base: string(m.Base),
-			Rows: m.Rows, Counts: m.Counts, Retained: stored.HasChanges(m)})
+			Rows: m.Rows, Counts: m.Counts, Retained: stored.HasChanges(m), Approved: m.Approved})
 	}
 	return err
 }

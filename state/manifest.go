@@ -30,12 +30,15 @@ const (
 // Manifest describes one stored run. One that a History returns must not be changed.
 type Manifest struct {
 	schemas.Run
-	Parent  string                     `json:"parent"` // the last run's ID; empty in a first run
-	Base    Base                       `json:"base"`
-	Source  string                     `json:"source"` // fingerprint of the source definition
-	Stored  time.Time                  `json:"stored"`
-	Partial bool                       `json:"partial"`          // the events so far do not add up to the whole table
-	Limits  map[string]json.RawMessage `json:"limits,omitempty"` // what each sink last allowed; opaque here
+	Parent   string                     `json:"parent"` // the last run's ID; empty in a first run
+	Base     Base                       `json:"base"`
+	Source   string                     `json:"source"` // fingerprint of the source definition
+	Stored   time.Time                  `json:"stored"`
+	Partial  bool                       `json:"partial"`            // the events so far do not add up to the whole table
+	Limits   map[string]json.RawMessage `json:"limits,omitempty"`   // what each sink last allowed; opaque here
+	Sinks    json.RawMessage            `json:"sinks,omitempty"`    // which have been served, and with what "start"; opaque here
+	Witness  string                     `json:"witness,omitempty"`  // what the source said of itself at the read; opaque here
+	Approved []string                   `json:"approved,omitempty"` // the flags that it took to pass the guards
 
 	location location
 }

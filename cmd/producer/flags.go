@@ -12,9 +12,28 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
-func allowFlags(command *cobra.Command, allow *pipeline.Allow) {
+// approvalFlags are those of every command that is guarded.
+func approvalFlags(command *cobra.Command, allow *pipeline.Allow) {
+	countFlag(command, &allow.MaxDeletes, "max-deletes", "accept up to `n` deletes, and refuse more")
+	countFlag(command, &allow.MaxUpdates, "max-updates", "accept up to `n` updates, and refuse more")
 	command.Flags().BoolVar(&allow.Deletes, "allow-deletes", false, "accept any number of deletes, an empty source and an edited filter")
 	command.Flags().BoolVar(&allow.Updates, "allow-updates", false, "accept any number of updates")
+}
+
+func countFlag(command *cobra.Command, to **int64, name, usage string) {
+	command.Flags().Func(name, usage, func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 0 {
+			return errors.New("write a whole number of rows, in digits alone")
+		}
+		*to = &n
+		return nil
+	})
+}
+
+func allowFlags(command *cobra.Command, allow *pipeline.Allow) {
+	approvalFlags(command, allow)
+	command.Flags().BoolVar(&allow.Future, "allow-future", false, "accept a change time, or a file's date, that is more than a year ahead")
 	command.Flags().BoolVar(&allow.SchemaChange, "allow-schema-change", false, "accept a dropped or retyped column, and new ones that are held back")
 }
 

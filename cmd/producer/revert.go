@@ -16,7 +16,7 @@ func revertCommand(a *app) *cobra.Command {
 		Long: `Does a new, ordinary run whose source is the snapshot of an earlier one, which takes
 every consumer back to it. Correct the source before the next "producer run".`,
 		Example: `  producer revert orders --to 16
-  producer revert orders --to 16 --allow-deletes`,
+  producer revert orders --to 16 --max-deletes 400`,
 		Args: oneTable,
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {
 			o.Table = args[0]

@@ -19,7 +19,7 @@ func runCommand(a *app) *cobra.Command {
 and delivers that to every sink. Whatever an earlier run left undelivered goes first.`,
 		Example: `  producer run
   producer run orders prices --json
-  producer run orders --allow-deletes        after a refusal, if the deletes are right
+  producer run orders --max-deletes 400      after a refusal, if the deletes are right
   producer run --batch 2026-03-01            safe for a scheduler to repeat
   producer run --worker 0/4                  the first of four even shares of the tables`,
 		RunE: a.with(patient, func(ctx context.Context, p *pipeline.Pipeline, args []string) error {

@@ -50,6 +50,9 @@ func historyText(h pipeline.History, offsets bool) string {
 		} else if !r.Retained {
 			note = "pruned"
 		}
+		if len(r.Approved) > 0 {
+			note = strings.TrimSpace(note + " approved: " + strings.Join(r.Approved, " "))
+		}
 		var starts []string
 		for partition, offset := range r.Offsets {
 			starts = append(starts, fmt.Sprintf("%d:%d", partition, offset))

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/wait"
 )
 
 // Policy bounds the retries of one operation. The zero Policy tries once.
@@ -47,7 +49,10 @@ func (p Policy) Do(ctx context.Context, try func() error) (err error) {
 	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(25*time.Millisecond),
 		backoff.WithMultiplier(2), backoff.WithMaxInterval(3*time.Second), backoff.WithMaxElapsedTime(p.For))
+	over := func() {}
+	defer func() { over() }()
 	return backoff.RetryNotify(func() error {
+		over()
 		if ctx.Err() != nil {
 			return backoff.Permanent(ctx.Err())
 		}
@@ -57,6 +62,7 @@ func (p Policy) Do(ctx context.Context, try func() error) (err error) {
 		}
 		return err
 	}, backoff.WithContext(pauses, ctx), func(err error, pause time.Duration) {
+		over = sync.OnceFunc(wait.For(ctx, "another try, after: "+err.Error()))
 		if p.Log != nil && pause > time.Second {
 			p.Log.Warn("trying again", "in", pause.Round(100*time.Millisecond), "cause", err.Error())
 		}

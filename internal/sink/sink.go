@@ -43,6 +43,10 @@ type Position struct {
 	Mark                // the last run that it has in full
 	HasData bool        // it holds data, though it has no Mark
 	Open    *Unfinished // must be finished before any other delivery
+
+	// Started is the "start" that a target without a Mark has obeyed before, as
+	// TargetOptions.Start gave it, or "" if it has not, or does not know.
+	Started string
 }
 
 // Mode is the way in which runs are sent. The zero Mode sends their changes

@@ -30,8 +30,10 @@ type Target struct {
 
 // TargetOptions is what a sink needs beside its target.
 type TargetOptions struct {
-	Feed   string   // NAME/TABLE; each feed of a target has its own position
-	Shared []string // the columns that other feeds fill
-	Retry  retry.Policy
-	Log    *slog.Logger // may be nil
+	Feed     string        // NAME/TABLE; each feed of a target has its own position
+	Shared   []string      // the columns that other feeds fill
+	Start    string        // the "start" of a target that no state keeps a record of, for Position.Started
+	LockWait time.Duration // how long to wait for a lock; 0 for ever
+	Retry    retry.Policy
+	Log      *slog.Logger // may be nil
 }

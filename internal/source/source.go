@@ -6,6 +6,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -73,5 +74,6 @@ type Scan struct {
 // Relation names rows in a database: those of a table or view that meet Where, or those of Query.
 type Relation struct {
 	Schema, Table, Where, Query string
-	Parallel                    int // the most connections to read on
+	Parallel                    int           // the most connections to read on
+	LockWait                    time.Duration // how long to wait for a lock; 0 for ever
 }

@@ -4,22 +4,17 @@ package capture
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/fulldelta/fulldelta/comparer"
-	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
-
-// Allow is pipeline.Allow, which describes the fields.
-type Allow struct{ Deletes, Updates, SchemaChange bool }
 
 // Job is one run's options, and where its rows come from.
 type Job struct {
@@ -38,25 +33,27 @@ type Sinks interface {
 	Reached() int64
 	Check(context.Context, *schemas.Table) error
 	Gates(*schemas.Run) []func(schemas.Change) error
-	Ready(context.Context, *schemas.Table) (map[string]json.RawMessage, error)
+	Ready(context.Context, *state.Manifest) error
 }
 
 // Capture is a run whose rows have been read to their end and sorted. It must be closed.
 type Capture struct {
 	Manifest      state.Manifest
 	SchemaChanges []string // since the last run
+	Stopped       bool     // a guard would have refused it for its numbers, but for an approval
 
 	reader *Reader
 	sinks  Sinks
 	input  *input
-	guard  *guard
+	guard  Guard
+	tally  *tally
 	draft  *state.Draft // nil until Prepare
 }
 
 // Read reads a job's rows. All that can be refused without them is refused before.
 func Read(ctx context.Context, r *Reader, sinks Sinks, j Job) (*Capture, error) {
 	last := r.Archive.Latest()
-	m, err := newManifest(j, last, sinks.Reached())
+	m, err := newManifest(j, last, sinks.Reached(), r.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -68,45 +65,47 @@ func Read(ctx context.Context, r *Reader, sinks Sinks, j Job) (*Capture, error) 
 	if err != nil {
 		return nil, err
 	}
-	m.Table, m.Origin, m.Source = in.schema, in.origin, in.definition
+	m.Table, m.Origin, m.Source, m.Witness = in.schema, in.origin, in.definition, in.witness
 	m.Origin.Version = r.Version
 	if in.withTable {
 		m.Base, m.Partial = state.FromTable, true
 	}
-	c := &Capture{Manifest: m, reader: r, sinks: sinks, input: in}
-	c.guard = newGuard(r.Table, j.Allow, last, &c.Manifest, sinks.Gates(&c.Manifest.Run))
-	for _, d := range differences(last, m.Table) {
-		c.SchemaChanges = append(c.SchemaChanges, d.String())
+	c := &Capture{Manifest: m, reader: r, sinks: sinks, input: in, guard: Guard{Settings: r.Table, Allow: j.Allow, inSeries: j.dated}}
+	c.tally = &tally{gates: sinks.Gates(&c.Manifest.Run), codec: schemas.NewCodec(m.Table)}
+	if last != nil && last.Source != "" && last.Source != m.Source {
+		c.guard.edited = "the source's table, where or query has been edited"
 	}
+	c.noteSchemaChanges(differences(last, m.Table))
 	return c, nil
 }
 
-// newManifest settles what is known of a run before its rows are read.
-func newManifest(j Job, last *state.Manifest, reached int64) (state.Manifest, error) {
-	m := state.Manifest{Base: state.FromParent}
-	m.Batch, m.Time = j.Batch, j.ChangeTime
-	if m.Time.IsZero() {
-		m.Time = time.Now()
+func (c *Capture) noteSchemaChanges(changes []schemas.Difference) {
+	needsApproval := false
+	for _, d := range changes {
+		c.SchemaChanges = append(c.SchemaChanges, d.String())
+		c.guard.addsColumn = c.guard.addsColumn || d.From == nil
+		needsApproval = needsApproval || !d.Compatible() || d.From == nil && c.guard.Settings.NewColumns != "publish"
 	}
-	m.Time = m.Time.UTC().Truncate(time.Millisecond)
+	if needsApproval && c.guard.Allow.SchemaChange {
+		c.Manifest.Approved = append(c.Manifest.Approved, "--allow-schema-change")
+	}
+}
+
+// newManifest settles what is known of a run before its rows are read.
+func newManifest(j Job, last *state.Manifest, reached int64, log *slog.Logger) (m state.Manifest, err error) {
+	m.Base, m.Batch = state.FromParent, j.Batch
+	m.Time, err = changeTime(j, last, log)
+	if j.Allow.Future && yearAhead(m.Time) {
+		m.Approved = []string{"--allow-future"}
+	}
 	if last != nil {
 		m.Number, m.Partial = last.Number, last.Partial
-		switch {
-		case m.Time.After(last.Time):
-		case j.dated: // the file was new when it was listed
-			return m, fault.Busy("another process has stored run %d meanwhile; try again", last.Number)
-		case !j.ChangeTime.IsZero():
-			return m, fault.Config("the change time %s is not later than that of run %d, %s; give a later one",
-				m.Time.Format(time.RFC3339Nano), last.Number, last.Time.Format(time.RFC3339Nano))
-		default:
-			m.Time = last.Time.Add(time.Millisecond) // the clock has been put back
-		}
 	}
 	if j.Baseline {
 		m.Base, m.Partial, m.Number = state.Baseline, true, max(m.Number, reached)
 	}
 	m.Number++
-	return m, nil
+	return m, err
 }
 
 // Prepare compares the rows, applies the guards and readies the sinks. Once it
@@ -121,12 +120,12 @@ func (c *Capture) Prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.Manifest.Limits, err = c.sinks.Ready(ctx, c.Manifest.Table)
-	if err != nil || c.guard.Total() == 0 {
+	err = c.sinks.Ready(ctx, &c.Manifest)
+	if err != nil || c.tally.Total() == 0 {
 		return err
 	}
 	// Some limits are known only once a sink is created.
-	return passes(c.sinks.Gates(&c.Manifest.Run), c.guard.largest)
+	return passes(c.sinks.Gates(&c.Manifest.Run), c.tally.largest)
 }
 
 // compare adds the differences between the draft's base and the rows to the draft.
@@ -139,7 +138,7 @@ func (c *Capture) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.guard.compare(ctx, base, c.input, func(change schemas.Change) error { return c.draft.Add(ctx, change) }); err != nil {
+	if err := c.tally.compare(ctx, base, c.input, func(change schemas.Change) error { return c.draft.Add(ctx, change) }); err != nil {
 		return err
 	}
 	return c.Judge()
@@ -156,9 +155,9 @@ func (c *Capture) Preview(ctx context.Context, each func(seq int64, change schem
 	if err != nil {
 		return err
 	}
-	g := c.guard
+	g := c.tally
 	err = g.compare(ctx, base, c.input, func(change schemas.Change) error { return each(g.Total(), change) })
-	c.Manifest.Counts, c.Manifest.Rows = g.Counts, g.had+g.Inserts-g.Deletes
+	c.Manifest.Counts, c.Manifest.Rows = g.Counts, g.Had+g.Inserts-g.Deletes
 	return err
 }
 
@@ -174,7 +173,11 @@ func (c *Capture) previewBase(ctx context.Context) (rows.Stream, error) {
 }
 
 // Judge applies the guards that look at a compared run as a whole.
-func (c *Capture) Judge() error { return errors.Join(c.guard.judgeDeletes(), c.guard.judgeUpdates()) }
+func (c *Capture) Judge() error {
+	approved, err := c.guard.Judge(c.tally.Difference, c.tally.read)
+	c.Manifest.Approved, c.Stopped = append(c.Manifest.Approved, approved...), len(approved) > 0
+	return err
+}
 
 // Close releases the rows, and deletes what was written unless it is committed.
 func (c *Capture) Close(ctx context.Context) {

@@ -50,7 +50,7 @@ func (r *Reader) comparisonSource(parallel int) (source.Source, retry.Policy, er
 	if err != nil {
 		return nil, retry.Policy{}, err
 	}
-	return database.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: parallel}), policy, nil
+	return database.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: parallel, LockWait: r.LockWait}), policy, nil
 }
 
 func (r *Reader) comparisonRows(ctx context.Context, schema *schemas.Table) (rows.Stream, error) {

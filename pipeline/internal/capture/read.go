@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/db"
@@ -31,7 +32,8 @@ type Reader struct {
 	Log      *slog.Logger
 
 	Name, Version string // of the configuration and of the build, for events
-	ByFingerprint bool   // consumers tell schemas apart without a registry
+	LockWait      time.Duration
+	ByFingerprint bool // consumers tell schemas apart without a registry
 }
 
 // input is rows that have been read to their end and sorted.
@@ -39,6 +41,7 @@ type input struct {
 	schema     *schemas.Table
 	origin     schemas.Origin
 	definition string // the fingerprint of the source's settings
+	witness    string // what the source says of itself at this read
 	rules      comparer.Rules
 	rows       rows.Stream
 	count      int64 // of the rows, for progress
@@ -91,7 +94,7 @@ func (r *Reader) readSnapshot(ctx context.Context, j Job, sinks Sinks) (*input, 
 	if err != nil {
 		return nil, err
 	}
-	return &input{schema: last.Table, origin: last.Origin, definition: last.Source, rows: rows.Converted(stored, m.Table, last.Table)}, nil
+	return &input{schema: last.Table, origin: last.Origin, definition: last.Source, witness: last.Witness, rows: rows.Converted(stored, m.Table, last.Table)}, nil
 }
 
 // readSorted reads a source to its end. A read that is retried starts over.
@@ -179,7 +182,7 @@ func (r *Reader) source(path string) (source.Source, retry.Policy, error) {
 	if err != nil {
 		return nil, retry.Policy{}, err
 	}
-	return database.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel}), policy, nil
+	return database.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel, LockWait: r.LockWait}), policy, nil
 }
 
 // RequireSource refuses a table that is only there for "load". Having no state

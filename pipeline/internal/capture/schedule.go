@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -63,7 +64,7 @@ func (s Schedule) files(needOne bool) ([]file.Dated, error) {
 }
 
 // unseen returns the files that are later than the last run. It refuses an
-// earlier one that no run has read, unless a baseline or a recovery has come since.
+// earlier one that no run has read, unless a baseline, a recovery or a repair of the time has come since.
 func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated, error) {
 	runs, err := s.Archive.After(ctx, 0)
 	if err != nil {
@@ -73,22 +74,28 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 	}
 	var settled time.Time
 	seen := map[int64]bool{}
-	for _, m := range runs {
+	for i, m := range runs {
 		seen[m.Time.UnixMilli()] = true
-		if m.Base == state.Baseline || m.Base == state.Recovered {
+		putBack := i > 0 && m.Time.Before(runs[i-1].Time)
+		if m.Base == state.Baseline || m.Base == state.Recovered || putBack {
 			settled = m.Time
 		}
 	}
 	last := runs[len(runs)-1]
-	for i, f := range files {
-		if f.Date.After(last.Time) {
-			return files[i:], nil
-		} else if !seen[f.Date.UnixMilli()] && f.Date.After(settled) {
+	var fresh []file.Dated
+	for _, f := range files {
+		switch {
+		case seen[f.Date.UnixMilli()]:
+		case f.Date.After(last.Time):
+			fresh = append(fresh, f)
+		case archive.Ahead(last.Time) && !archive.Ahead(f.Date) && (f.Date.After(settled) || archive.Ahead(settled)):
+			return nil, fmt.Errorf("%s cannot be read: %w", f.Path, errAhead(last))
+		case f.Date.After(settled):
 			return nil, fault.Refused("%s has not been read, but is older than run %d of %s, so it would take consumers back; move it away",
 				f.Path, last.Number, last.Time.Format(time.DateOnly))
 		}
 	}
-	return nil, nil
+	return fresh, nil
 }
 
 // sample returns the file that the next run would read or, with no new one, the newest.

@@ -28,6 +28,7 @@ type Config struct {
 	Parallel      int                   `yaml:"parallel" default:"1" min:"1" max:"256"`
 	Timeout       time.Duration         `yaml:"timeout" min:"0s"` // 0 for none
 	RetryFor      time.Duration         `yaml:"retry_for" default:"2m" min:"0s"`
+	LockWait      time.Duration         `yaml:"lock_wait" default:"1m" min:"0s"` // 0 for no limit
 	Connections   map[string]Connection `yaml:"connections"`
 	Kafka         *Kafka                `yaml:"kafka"`
 	Files         *Files                `yaml:"files"`

@@ -62,7 +62,11 @@ func (o Outlets) Targets(via string) (sinks []*delivery.Sink, err error) {
 		if c.Schema != "" {
 			name = "target " + c.Connection + ":" + c.Schema + "." + c.Table
 		}
-		options := sink.TargetOptions{Feed: path.Join(o.Pool.config.Name, o.Table.Name), Shared: mappedByOthers(o.Pool.config.Tables, c), Retry: policy, Log: o.Log}
+		options := sink.TargetOptions{Feed: path.Join(o.Pool.config.Name, o.Table.Name), Shared: mappedByOthers(o.Pool.config.Tables, c),
+			LockWait: o.Pool.config.LockWait, Retry: policy, Log: o.Log.With("sink", name)}
+		if via != "" {
+			options.Start = c.Start
+		}
 		sinks = append(sinks, &delivery.Sink{Sink: database.Target(targetOf(c), options), Name: name,
 			Standing: delivery.Standing{Start: c.Start, WholeTable: c.Mode != "changelog", Mirror: c.Mode == "mirror", LastRunOnly: c.Keep == "last_run"}})
 	}

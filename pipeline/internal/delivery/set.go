@@ -9,6 +9,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
+	"github.com/fulldelta/fulldelta/state"
 )
 
 // Set is the sinks that a table's runs go to. It is what a capture asks about them.
@@ -57,20 +58,20 @@ func (set *Set) Gates(run *schemas.Run) (gates []func(schemas.Change) error) {
 }
 
 // Ready is the last step before a commit: it creates what the sinks lack. It
-// returns their limits, to be stored with the run.
-func (set *Set) Ready(ctx context.Context, schema *schemas.Table) (map[string]json.RawMessage, error) {
-	if err := set.prepare(ctx, schema, false); err != nil {
-		return nil, err
+// adds what is known of them to the manifest.
+func (set *Set) Ready(ctx context.Context, m *state.Manifest) error {
+	if err := set.prepare(ctx, m.Table, false); err != nil {
+		return err
 	}
-	stored := map[string]json.RawMessage{}
+	m.Limits = map[string]json.RawMessage{}
 	for _, s := range set.Sinks {
 		limits, err := json.Marshal(s.limits)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		s.skipped, stored[s.Name] = false, limits
+		s.skipped, m.Limits[s.Name] = false, limits
 	}
-	return stored, nil
+	return nil
 }
 
 // prepare lets the last run's limits stand in for a sink that is down,

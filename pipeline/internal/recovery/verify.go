@@ -8,8 +8,8 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
-	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -61,7 +61,7 @@ func (t Topic) compare(ctx context.Context, spans []publish.Span, m *state.Manif
 	codec := schemas.NewCodec(m.Table)
 	err = schemas.Each(ctx, comparer.Diff(folded, stored, comparer.Rules{}), func(c schemas.Change) error {
 		counts.Add(c.Op())
-		if len(keys) < rows.SampleKeys {
+		if len(keys) < sink.SampleKeys {
 			keys = append(keys, codec.KeyText(c.Image()))
 		}
 		return nil

@@ -14,9 +14,6 @@ import (
 // Stream yields rows.
 type Stream = schemas.Stream[schemas.Row]
 
-// SampleKeys is how many keys a message gives as examples.
-const SampleKeys = 5
-
 // Sorter sorts within a table's share of memory.
 type Sorter comparer.Options
 
