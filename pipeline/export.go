@@ -13,7 +13,6 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/publish"
 )
 
@@ -56,7 +55,7 @@ func (p *Pipeline) Export(ctx context.Context, o ExportOptions) ([]Exported, err
 	}
 	return eachTable(ctx, p, o.Tables, func(ctx context.Context, t *table, r *Exported) error {
 		r.Topic = t.Topic
-		if sourced := capture.RequireSource(t.Source) == nil; !sourced {
+		if !t.hasSource() {
 			return nil
 		}
 		if err := t.archive.Read(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
+	"github.com/fulldelta/fulldelta/schemas"
 )
 
 // How long Load leaves a table alone after an error that may pass, and after one that needs a person.
@@ -54,14 +55,16 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 	}
 	recorder := p.recorder("load")
 	defer recorder.Close()
-	loaders := map[string]*delivery.Loader{}
+	followers := map[string]*follower{}
 	for _, name := range names {
-		loaders[name] = &delivery.Loader{Table: name, SkipForeign: o.SkipForeign}
+		followers[name] = new(follower)
 	}
-	apply := func(ctx context.Context, t *table, r *Loaded) error { return r.apply(ctx, t, loaders[t.Name]) }
+	apply := func(ctx context.Context, t *table, r *Loaded) error {
+		return followers[t.Name].pass(ctx, t, r, o.SkipForeign)
+	}
 	record := func(t *table, r *Loaded, err error) {
 		if !o.Follow || !errors.Is(err, context.Canceled) { // which is how following ends
-			recorder.Record(loadReport(t, loaders[t.Name], r))
+			recorder.Record(loadReport(t, followers[t.Name].newest, r))
 		}
 	}
 	pass := func(names []string) ([]Loaded, error) {
@@ -80,23 +83,28 @@ func (p *Pipeline) Load(ctx context.Context, o LoadOptions) ([]Loaded, error) {
 	return p.follow(ctx, names, pass, o.Each)
 }
 
-// apply makes one pass over a table's targets. The first opens them.
-func (l *Loaded) apply(ctx context.Context, t *table, loader *delivery.Loader) error {
-	l.Targets = []LoadedTarget{}
-	if loader.From == nil {
-		topic, err := t.outlets.Topic()
+// follower is what Load keeps of a table from pass to pass.
+type follower struct {
+	loader *delivery.Loader // nil before the first pass, and after the topic has been found damaged
+	newest schemas.Run
+}
+
+func (f *follower) pass(ctx context.Context, t *table, r *Loaded, skipForeign bool) (err error) {
+	r.Targets = []LoadedTarget{}
+	if f.loader == nil {
+		f.loader, err = t.openLoader(skipForeign)
 		if err != nil {
 			return err
 		}
-		targets, err := t.outlets.Targets("kafka")
-		if err != nil {
-			return err
-		}
-		loader.From, loader.Targets, loader.Topic, loader.Sorter, loader.Log = topic, targets, t.Topic, t.archive.Sorter, t.log
 	}
-	targets, err := loader.Pass(ctx, t.progress)
+	f.loader.Progress = t.progress // each pass is watched anew
+	targets, err := f.loader.Pass(ctx)
 	for _, target := range targets {
-		l.Targets = append(l.Targets, LoadedTarget(target))
+		r.Targets = append(r.Targets, LoadedTarget(target))
+	}
+	f.newest = f.loader.Newest()
+	if errors.Is(err, fault.ErrDamaged) {
+		f.loader = nil
 	}
 	return err
 }

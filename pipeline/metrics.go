@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/pipeline/internal/metrics"
+	"github.com/fulldelta/fulldelta/schemas"
 )
 
 func (p *Pipeline) recorder(command string) *metrics.Recorder {
@@ -35,10 +35,9 @@ func runReport(ctx context.Context, t *table, r *Result) metrics.Report {
 	return report
 }
 
-func loadReport(t *table, l *delivery.Loader, r *Loaded) metrics.Report {
+func loadReport(t *table, last schemas.Run, r *Loaded) metrics.Report {
 	report := newReport(t, r.Outcome)
-	if len(l.Runs) > 0 {
-		last := l.Runs[len(l.Runs)-1].Run
+	if last.Number > 0 {
 		report.Run = &metrics.Run{Number: last.Number, Rows: last.Rows, Counts: last.Counts}
 	}
 	for _, target := range r.Targets {

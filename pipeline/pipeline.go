@@ -7,6 +7,8 @@ package pipeline
 
 import (
 	"log/slog"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/retry"
@@ -38,8 +40,9 @@ type Pipeline struct {
 	log    *slog.Logger
 	pool   *connect.Pool
 
-	sources  map[string]Source
-	progress func(func() Progress) func()
+	configFlag string // for the commands in advice
+	sources    map[string]Source
+	progress   func(func() Progress) func()
 }
 
 // Open reads a configuration file.
@@ -55,7 +58,19 @@ func Open(path string, o Options) (*Pipeline, error) {
 	if o.Impatient {
 		policy.For = min(policy.For, impatientRetry)
 	}
-	return &Pipeline{config: c, log: o.Log, pool: connect.New(c, policy), sources: o.Sources, progress: o.Progress}, nil
+	return &Pipeline{config: c, log: o.Log, pool: connect.New(c, policy), configFlag: configFlag(path), sources: o.Sources, progress: o.Progress}, nil
+}
+
+var plainPath = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// configFlag names a configuration on a command line, quoted for a POSIX shell.
+func configFlag(path string) string {
+	if path == "producer.yaml" {
+		return ""
+	} else if !plainPath.MatchString(path) {
+		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return " -c " + path
 }
 
 // Close closes the connections.

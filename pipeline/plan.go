@@ -3,8 +3,11 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
 	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -51,22 +54,31 @@ func (p *Pipeline) Plan(ctx context.Context, o PlanOptions) ([]Plan, error) {
 			return err
 		}
 		t.sinks.Sinks = slices.DeleteFunc(t.sinks.Sinks, func(s *delivery.Sink) bool {
-			if s.Down != nil {
+			passing := s.Down != nil && fault.Kind(s.Down) == nil
+			if passing {
 				t.log.Warn("planning without a sink that is down", "cause", s.Down.Error())
 			}
-			return s.Down != nil
+			return passing
 		})
-		jobs, err := t.reader.Schedule().Jobs(ctx, capture.Job{Allow: capture.Allow(o.Allow)})
-		if err != nil || len(jobs) == 0 {
-			return err
+		err := plan.read(ctx, t.reader, t.sinks, o)
+		if errors.Is(err, archive.ErrAhead) {
+			err = fault.WithRemedy(err, t.sinks.Command("repair"))
 		}
-		c, err := capture.Read(ctx, t.reader, t.sinks, jobs[0])
-		if err != nil {
-			return err
-		}
-		defer c.Close(ctx)
-		return plan.fill(ctx, c, o.Samples)
+		return errors.Join(err, t.sinks.LeftBehind(false))
 	})
+}
+
+func (p *Plan) read(ctx context.Context, from *capture.Reader, to capture.Sinks, o PlanOptions) error {
+	jobs, err := from.Schedule().Jobs(ctx, capture.Job{Allow: capture.Allow(o.Allow)})
+	if err != nil || len(jobs) == 0 {
+		return err
+	}
+	c, err := capture.Read(ctx, from, to, jobs[0])
+	if err != nil {
+		return err
+	}
+	defer c.Close(ctx)
+	return p.fill(ctx, c, o.Samples)
 }
 
 func (p *Plan) fill(ctx context.Context, c *capture.Capture, samplesOfEach int) error {

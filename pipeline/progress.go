@@ -10,4 +10,7 @@ type Progress struct {
 	Since time.Time // the start of the phase
 	Rows  int64     // so far in the phase
 	Total int64     // an estimate, which Rows may pass; 0 if there is none
+
+	// Waiting says what the table, or Sink, is held up by, if anything.
+	Waiting string
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 
+	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/pipeline/internal/recovery"
 )
 
@@ -35,7 +36,8 @@ func (p *Pipeline) Recover(ctx context.Context, o RecoverOptions) (Recovered, er
 			return err
 		}
 		defer release()
-		did, err := recovery.Recover(ctx, recovery.Topic{From: topic, Name: t.Topic, Sender: t.sinks.Sender, SkipForeign: o.SkipForeign})
+		did, err := recovery.Recover(ctx, recovery.Topic{From: topic, Name: t.Topic, Sender: t.sinks.Sender, SkipForeign: o.SkipForeign,
+			Definition: capture.Definition(t.Source)})
 		r.Intact, r.SetAside = did.Intact, did.SetAside
 		if err == nil {
 			r.Run, r.Rows = t.archive.Latest().Number, t.archive.Latest().Rows

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
 	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -92,59 +94,68 @@ func (p *Pipeline) run(ctx context.Context, t *table, r *Result, j capture.Job) 
 	if err := t.locateSinks(ctx, j.Baseline); err != nil {
 		return err
 	}
+	captureErr := p.captureAll(ctx, t, r, j)
+	if errors.Is(captureErr, archive.ErrAhead) {
+		captureErr = fault.WithRemedy(captureErr, t.sinks.Command("repair"))
+	}
+	if captureErr != nil && r.Run == 0 {
+		t.sinks.CatchUp(ctx)
+		return errors.Join(captureErr, t.sinks.LeftBehind(false))
+	}
+	t.sinks.Deliver(ctx)
+	_, err = t.archive.Prune(ctx, p.retention(t.sinks))
+	return errors.Join(captureErr, err, t.sinks.LeftBehind(r.Run > 0))
+}
+
+// captureAll stores the runs that are due, each after what is pending has been delivered.
+func (p *Pipeline) captureAll(ctx context.Context, t *table, r *Result, j capture.Job) error {
 	schedule := t.reader.Schedule()
 	jobs, err := schedule.Jobs(ctx, j)
 	if err != nil {
-		return errors.Join(err, t.sinks.CatchUp(ctx))
+		return err
 	}
 	for _, next := range jobs {
-		next.Allow = j.Allow
-		if err := t.sinks.CatchUp(ctx); err != nil {
-			return err
-		}
+		t.sinks.CatchUp(ctx)
 		earlier, err := schedule.Done(ctx, next, p.config.KeepRuns)
-		if earlier != nil {
-			r.add(earlier)
-			r.Repeated = true
-		} else if err == nil {
-			err = storeRun(ctx, t.reader, t.sinks, &next, r)
-			j.Allow = next.Allow
-		}
 		if err != nil {
 			return err
+		} else if earlier != nil {
+			r.add(earlier)
+			r.Repeated = true
+			continue
+		}
+		next.Allow = j.Allow
+		usedUp, err := storeRun(ctx, t.reader, t.sinks, next, r)
+		if err != nil {
+			return err
+		} else if usedUp {
+			j.Allow.MaxDeletes, j.Allow.MaxUpdates = nil, nil
 		}
 	}
-	if err := t.sinks.Deliver(ctx); err != nil {
-		return err
-	}
-	_, err = t.archive.Prune(ctx, p.retention(t.sinks))
-	return errors.Join(err, t.sinks.LeftBehind())
+	return nil
 }
 
-// storeRun captures one run, and adds it to the result. It uses up the approvals with a number, if it needs them.
-func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j *capture.Job, r *Result) error {
+// storeRun captures one run, and adds it to the result. It reports whether that took an approval of its numbers.
+func storeRun(ctx context.Context, from *capture.Reader, to capture.Sinks, j capture.Job, r *Result) (approved bool, err error) {
 	if _, err := from.Archive.Sweep(ctx); err != nil {
-		return err
+		return false, err
 	}
-	c, err := capture.Read(ctx, from, to, *j)
+	c, err := capture.Read(ctx, from, to, j)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer c.Close(ctx)
 	if err := c.Prepare(ctx); err != nil {
-		return err
+		return false, err
 	}
 	stored, err := c.Commit(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	r.add(stored)
-	if c.Stopped {
-		j.Allow.MaxDeletes, j.Allow.MaxUpdates = nil, nil
-	}
 	if len(c.SchemaChanges) > 0 {
 		r.SchemaChanges = append(r.SchemaChanges, c.SchemaChanges...)
 		from.Log.Info("the schema has changed", "run", stored.Number, "changes", strings.Join(c.SchemaChanges, ", "))
 	}
-	return nil
+	return c.Stopped, nil
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
@@ -89,8 +90,8 @@ func (h *History) listSinks(ctx context.Context, sender delivery.Sender, sinks [
 			status.Pending, err = len(later), afterErr
 		}
 		if err != nil {
-			status.Error = err.Error()
-			errs = append(errs, named(s.Name, err))
+			err = sender.Explain(s, err)
+			status.Error, errs = strings.TrimPrefix(err.Error(), s.Name+": "), append(errs, err)
 		}
 		h.Sinks = append(h.Sinks, status)
 	}

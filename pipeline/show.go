@@ -40,11 +40,11 @@ func (p *Pipeline) Show(ctx context.Context, o ShowOptions, each func(Event) err
 		if key != nil && o.Run == 0 {
 			runs, err = t.archive.After(ctx, 0)
 		} else {
-			err = t.archive.Retains(ctx, sink.Mode{}, runs)
+			err = t.archive.Retains(ctx, sink.Mode{Repair: true}, runs)
 		}
 		for i := 0; i < len(runs) && err == nil; i++ {
 			if t.archive.HasChanges(runs[i]) {
-				err = show(ctx, t.archive.Events(sink.Mode{}, runs[i]), key, each)
+				err = show(ctx, t.archive.Events(sink.Mode{Repair: true}, runs[i]), key, each)
 			}
 		}
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/pipeline/internal/repair"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 )
 
@@ -34,7 +35,8 @@ type table struct {
 }
 
 func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
-	t := &table{Table: c, log: p.log.With("table", c.Name), started: time.Now(), progress: progress.Track(c.Name)}
+	log := p.log.With("table", c.Name)
+	t := &table{Table: c, log: log, started: time.Now(), progress: progress.Track(c.Name, log)}
 	// A sort gets three eighths of the table's memory. Kafka's batches get one,
 	// and the rest is for parts, drivers and the collector.
 	memory := p.config.Memory / int64(atOnce)
@@ -47,17 +49,56 @@ func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
 	t.reader = &capture.Reader{Table: c, Archive: t.archive, Database: p.pool.Database, Program: p.programSource, Progress: t.progress, Log: t.log,
 		Name: p.config.Name, Version: Version(), LockWait: p.config.LockWait, ByFingerprint: kafka != nil && kafka.Registry == nil}
 	t.outlets = connect.Outlets{Pool: p.pool, Table: c, Memory: memory, Log: t.log}
-	t.sinks = &delivery.Set{Sender: delivery.Sender{Archive: t.archive, Progress: t.progress, Table: c.Name, HasTopic: kafka != nil}}
+	t.sinks = &delivery.Set{Sender: delivery.Sender{Archive: t.archive, Progress: t.progress, Log: t.log, HasTopic: kafka != nil,
+		Command: func(words string) string { return "producer " + words + " " + c.Name + p.configFlag }},
+		Patience: delivery.Patience{Share: p.config.Timeout / 5, Answer: max(p.config.RetryFor, p.config.LockWait) + answerMargin}}
 	return t
 }
+
+// answerMargin is what a sink gets beyond its retries: the time for a last try.
+const answerMargin = 45 * time.Second
+
+// hasSource is false for a table that is only there for "load".
+func (t *table) hasSource() bool { return capture.RequireSource(t.Source) == nil }
 
 // locateSinks opens the sinks that runs go to, and asks each where it is.
 func (t *table) locateSinks(ctx context.Context, baseline bool) (err error) {
 	t.sinks.Sinks, err = t.outlets.Direct()
 	if err != nil {
 		return err
+	} else if !baseline {
+		return t.sinks.Locate(ctx)
 	}
-	return t.sinks.Locate(ctx, baseline)
+	followers, _ := t.outlets.Targets("kafka") // their connections may be set only where "load" runs
+	return t.sinks.LocateForBaseline(ctx, followers)
+}
+
+// openLoader opens the targets that "load" feeds. It returns nil if there are none.
+func (t *table) openLoader(skipForeign bool) (*delivery.Loader, error) {
+	targets, err := t.outlets.Targets("kafka")
+	if len(targets) == 0 {
+		return nil, err
+	}
+	topic, err := t.outlets.Topic()
+	if err != nil {
+		return nil, err
+	}
+	return &delivery.Loader{From: topic, Targets: targets, Topic: t.Topic, SkipForeign: skipForeign, Sorter: t.archive.Sorter,
+		Progress: t.progress, Log: t.log, Patience: t.sinks.Patience, Command: t.sinks.Command, HasState: t.hasSource()}, nil
+}
+
+// openForRepair opens some of the sinks that runs go to, and all that "load" feeds.
+func (t *table) openForRepair(direct func() ([]*delivery.Sink, error), skipForeign bool) (all repair.Table, err error) {
+	all = repair.Table{SkipForeign: skipForeign, Progress: t.progress, Log: t.log}
+	all.Loader, err = t.openLoader(skipForeign)
+	if !t.hasSource() {
+		return all, err
+	} else if err != nil { // their connections may be set only where "load" runs
+		t.log.Warn(`leaving out the targets with "via: kafka"`, "cause", err.Error())
+	}
+	all.Set = t.sinks
+	all.Set.Sinks, err = direct()
+	return all, err
 }
 
 // result is a pointer to a command's result for one table.
@@ -85,7 +126,7 @@ func eachTableThen[R any, P result[R]](ctx context.Context, p *Pipeline, selecte
 		group.Go(func() error {
 			t := p.newTable(c, min(p.config.Parallel, len(selected)))
 			defer p.watch(t.progress)()
-			errs[i] = named(c.Name, timed(ctx, p.config.Timeout, func(ctx context.Context) error { return job(ctx, t, &results[i]) }))
+			errs[i] = named(c.Name, timed(ctx, p.config.Timeout, t.progress, func(ctx context.Context) error { return job(ctx, t, &results[i]) }))
 			P(&results[i]).finish(c.Name, outcomeOf(errs[i]))
 			then(t, &results[i], errs[i])
 			return nil
@@ -130,7 +171,7 @@ func named(table string, err error) error {
 
 // timed applies "timeout". When the context has ended, that is the cause,
 // whatever error a driver made of it.
-func timed(ctx context.Context, limit time.Duration, job func(context.Context) error) error {
+func timed(ctx context.Context, limit time.Duration, tracker *progress.Tracker, job func(context.Context) error) error {
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fault.Transient(`stopped after %s, the limit set by "timeout"`, limit))
@@ -138,13 +179,15 @@ func timed(ctx context.Context, limit time.Duration, job func(context.Context) e
 	}
 	err := ctx.Err()
 	if err == nil {
-		err = job(ctx)
+		err = job(tracker.Watch(ctx, ""))
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:
 		return err
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
+	case tracker.LastWait("") != "":
+		return fmt.Errorf("%w, waiting for %s", context.Cause(ctx), tracker.LastWait(""))
 	}
 	return context.Cause(ctx)
 }

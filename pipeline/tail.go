@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -27,8 +29,9 @@ func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) err
 		if err != nil {
 			return err
 		}
-		var closed int   // spans that have been read whole
-		var read []int64 // offsets
+		var closed int    // spans that have been read whole
+		var read []int64  // offsets
+		var first []int64 // the ends of the first span, by which new markers show
 		for {
 			spans, err := topic.Spans(ctx)
 			if err != nil {
@@ -37,9 +40,18 @@ func (p *Pipeline) Tail(ctx context.Context, o TailOptions, each func(Event) err
 			if len(spans) == 0 && !o.Follow {
 				t.log.Warn("nothing has been published yet", "topic", t.Topic)
 			}
+			if len(spans) > 0 && spans[0].Closed {
+				if first != nil && !slices.Equal(first, spans[0].Ends) {
+					return fault.Busy("topic %s has got new markers from a repair; start again", t.Topic)
+				}
+				first = spans[0].Ends
+			}
 			for _, span := range spans[min(closed, len(spans)):] {
 				if span.Run.Number >= o.From {
 					err = schemas.Each(ctx, topic.Records([]publish.Span{span.From(read)}, true), func(r *publish.Record) error {
+						if span.Gap && r.Run < o.From { // it may hold many runs
+							return nil
+						}
 						e, err := recordEvent(r)
 						if err != nil {
 							return fmt.Errorf("offset %d of partition %d: %w", r.Offset, r.Partition, err)

@@ -9,7 +9,6 @@ import (
 	"github.com/fulldelta/fulldelta/internal/retry"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/publish/internal/broker"
-	"github.com/fulldelta/fulldelta/publish/internal/ledger"
 )
 
 // runsSuffix makes the name of a topic's runs topic, which holds its markers.
@@ -70,8 +69,9 @@ func (c *Cluster) Close() {
 func (c *Cluster) Topic(name string) *Topic {
 	brokers, log := c.groups[slices.Index(c.options.Topics, name)/groupSize], c.options.Log
 	c.use(brokers)
-	return &Topic{cluster: c, brokers: brokers, name: name, log: log.With("topic", name),
-		recent: ledger.New(brokers, name+runsSuffix, false, log), whole: ledger.New(brokers, name+runsSuffix, true, log)}
+	t := &Topic{cluster: c, brokers: brokers, name: name, log: log.With("topic", name)}
+	t.forget()
+	return t
 }
 
 // use disconnects a group that the tables have left behind. One that is still at work connects again.

@@ -81,7 +81,7 @@ func (t *Topic) claim(ctx context.Context, d *sink.Delivery) (ledger.Entry, erro
 
 func (t *Topic) begin(ctx context.Context, chain ledger.Chain, d *sink.Delivery, offsets []int64) (b *ledger.Begin, err error) {
 	o, last := t.cluster.options, &d.Runs[len(d.Runs)-1].Run
-	b = &ledger.Begin{Head: ledger.NewHead(d.Mode, last, offsets), From: d.Runs[0].Number, Silent: d.Silent,
+	b = &ledger.Begin{Head: ledger.NewHead(d.Mode, last, offsets), From: d.Runs[0].Number, Silent: d.Silent, Repair: d.Repair, Source: d.Runs[len(d.Runs)-1].Source,
 		Time: last.Time, Origin: last.Origin, Format: o.Format, Tombstones: o.Tombstones,
 		KeySchema: last.Table.KeySchema().Text, ValueSchema: last.Table.ValueSchema(o.Format).Text}
 	for i, run := range d.Runs {
@@ -170,6 +170,10 @@ func (t *Topic) stillOpen(ctx context.Context, entry ledger.Entry) (ledger.Chain
 // With a run, that run is declared to be the span's records, and becomes the
 // position; with nil, the position stays.
 func (t *Topic) Cut(ctx context.Context, span Span, run *schemas.Run) error {
+	return t.cut(ctx, span, run, false)
+}
+
+func (t *Topic) cut(ctx context.Context, span Span, run *schemas.Run, needsRepair bool) error {
 	v, err := t.look(ctx, t.recent)
 	if err != nil {
 		return err
@@ -178,7 +182,7 @@ func (t *Topic) Cut(ctx context.Context, span Span, run *schemas.Run) error {
 	if open == nil || open.Begin.Producer != span.begin.Producer || !slices.Equal(v.ends[:len(span.Ends)], span.Ends) {
 		return fault.Busy("another process is writing to topic %s; stop the table's runs, and try again", t.name)
 	}
-	end := &ledger.End{Head: open.Begin.Head, Position: v.chain.Position().Mark, Cut: true}
+	end := &ledger.End{Head: open.Begin.Head, Position: v.chain.Position().Mark, Cut: true, NeedsRepair: needsRepair}
 	end.Offsets = v.ends[:len(end.Offsets)]
 	if run != nil {
 		end.Mark = sink.Mark{Run: run.Number, ID: run.ID}

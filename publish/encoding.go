@@ -80,3 +80,21 @@ func (c *Cluster) encoding(ctx context.Context, topic string, chain ledger.Chain
 	e.ValueID, err = registry.id(ctx, topic+"-value", codec.ValueSchema.Text, dry)
 	return e, err
 }
+
+// framer keeps the framing of the encoding that was last in use.
+type framer struct {
+	*framing
+	encoding *ledger.Encoding
+	keys     *schemas.Codec
+}
+
+func (f *framer) use(e *ledger.Encoding, format schemas.Format) (err error) {
+	if was := f.encoding; was != nil && was.Table == e.Table && was.ValueID == e.ValueID {
+		return nil
+	}
+	f.framing, err = newFraming(e, format)
+	if err == nil {
+		f.encoding, f.keys = e, schemas.NewCodec(e.Table)
+	}
+	return err
+}

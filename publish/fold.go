@@ -31,14 +31,14 @@ func (t *Topic) Fold(ctx context.Context, spans []Span, skipForeign bool, last f
 	}
 	// Rows are converted only once they have won, so each carries its version through the sort.
 	var tagged []byte
-	rows := stream.Map(t.Records(spans, skipForeign), func(r *Record) (schemas.Row, error) {
+	rows := stream.Map(t.records(spans, skipForeign), func(r *Record) (schemas.Row, error) {
 		_, c, err := r.change()
 		if err != nil || len(c.After) == 0 {
 			return schemas.Row{Key: c.Key}, err
 		}
 		i, exact := slices.BinarySearchFunc(versions, r.Run, func(e ledger.Encoding, run int64) int { return cmp.Compare(e.From, run) })
 		if !exact {
-			i--
+			i = max(i-1, 0)
 		}
 		tagged = append(binary.AppendUvarint(tagged[:0], uint64(i)), c.After...)
 		return schemas.Row{Key: c.Key, Value: tagged}, nil
@@ -76,17 +76,28 @@ func versionsOf(spans []Span) (versions []ledger.Encoding) {
 
 // change takes the record apart. A tombstone has a Key and nothing else.
 func (r *Record) change() (op schemas.Op, c schemas.Change, err error) {
-	if len(r.Value) > 0 {
+	if len(r.Value) > 0 && !r.opaque {
 		op, c, err = r.Codec.ReadChange(r.Value)
 	} else {
-		var cells []schemas.Value
-		cells, err = r.Codec.ReadKey(r.Key)
-		if err == nil {
-			c.Key = r.keys.Key(cells)
-		}
+		c, err = r.keyOnly()
 	}
 	if err != nil {
 		return op, c, fault.Damaged("the record at offset %d of partition %d: %w", r.Offset, r.Partition, err)
 	}
 	return op, c, nil
+}
+
+// keyOnly gives an opaque record a row of NULLs, so that a repair can replace or delete it.
+func (r *Record) keyOnly() (schemas.Change, error) {
+	cells, err := r.Codec.ReadKey(r.Key)
+	if err != nil {
+		return schemas.Change{}, err
+	} else if !r.opaque {
+		return schemas.Change{Key: r.keys.Key(cells)}, nil
+	}
+	for i := range cells {
+		cells[i].Null = !r.Table.IsKey(i)
+	}
+	row, err := r.keys.Encode(cells)
+	return schemas.Change{Key: row.Key, After: row.Value}, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
@@ -22,6 +21,10 @@ type Span struct {
 	Position     sink.Mark   // the topic's once it is closed
 	Closed       bool
 	Starts, Ends []int64 // by partition; an open span ends where the topic does
+	Source       sink.Source
+
+	// Gap says that its records are not the changes since the run before, so that only a fold can make use of them.
+	Gap bool
 
 	since []int64 // the Ends of the span before
 	until []int64 // the Starts of the span after, or the topic's ends
@@ -42,14 +45,18 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(later) < len(v.chain) || later[0].BeginAt != v.chain[0].BeginAt { // a new chain has begun
+		return t.Spans(ctx)
+	}
 	v.chain = later[:len(v.chain)]
 	if len(later) > len(v.chain) {
 		v.ends = later[len(v.chain)].Begin.Offsets
 	}
 	spans := make([]Span, len(v.chain))
+	loose := false // since the last repair, there are records that belong to no run
 	for i, e := range v.chain {
 		b := e.Begin
-		s := Span{Mode: b.Mode(), Starts: b.Offsets, since: b.Offsets, until: v.ends, begin: b,
+		s := Span{Mode: b.Mode(), Starts: b.Offsets, since: b.Offsets, until: v.ends, begin: b, Source: b.Source,
 			Run: schemas.Run{Number: b.Run, ID: b.ID, Batch: b.Batch, Time: b.Time, Origin: b.Origin, Table: b.Encoding(b.Run).Table}}
 		if i > 0 {
 			s.since, spans[i-1].until = spans[i-1].Ends, b.Offsets
@@ -60,6 +67,8 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 		} else {
 			s.Ends = v.ends[:len(b.Offsets)]
 		}
+		s.Gap = b.Anew || b.Repair && loose && !s.Snapshot
+		loose = loose && !b.Repair || e.End != nil && (e.End.NeedsRepair || e.End.Cut && e.End.Position.ID != e.End.ID)
 		spans[i] = s
 	}
 	return spans, nil
@@ -85,12 +94,17 @@ type Record struct {
 	Codec      *schemas.EventCodec
 	Key, Value []byte // Avro binary without framing; a tombstone has no Value
 
-	keys *schemas.Codec
+	keys   *schemas.Codec
+	opaque bool // its markers are lost, and its value's schema with them
 }
 
 // Records reads consecutive spans, partition by partition, so each key's records
 // come in order. A record that no delivery wrote is an error unless skipForeign.
 func (t *Topic) Records(spans []Span, skipForeign bool) schemas.Stream[*Record] {
+	return stream.Filter(t.records(spans, skipForeign), func(r *Record) bool { return !r.opaque })
+}
+
+func (t *Topic) records(spans []Span, skipForeign bool) schemas.Stream[*Record] {
 	return &records{topic: t, spans: spans, skipForeign: skipForeign, partition: -1}
 }
 
@@ -102,9 +116,7 @@ type records struct {
 	partition int
 	raw       schemas.Stream[*broker.Record]
 	left      []Span // those that the partition has not passed
-	encoding  *ledger.Encoding
-	framing   *framing
-	keys      *schemas.Codec
+	frames    framer
 	record    Record
 }
 
@@ -130,6 +142,8 @@ func (r *records) Next(ctx context.Context) (*Record, bool, error) {
 		ours, err := r.unframe(raw)
 		if ours || err != nil {
 			return &r.record, err == nil, err
+		} else if !r.skipForeign && runOf(raw) > 0 && !r.left[0].begin.Anew {
+			return nil, false, unmarked(r.topic.name, r.partition, raw)
 		} else if !r.skipForeign {
 			return nil, false, fault.Damaged("topic %s has a record that is not Fulldelta's at offset %d of partition %d; stop its writer, and pass over it with --skip-foreign",
 				r.topic.name, raw.Offset, r.partition)
@@ -144,23 +158,19 @@ func (r *records) unframe(raw *broker.Record) (ours bool, err error) {
 		r.left = r.left[1:]
 	}
 	begin := r.left[0].begin
-	number, _, _ := bytes.Cut(raw.ID, []byte(":"))
-	run, _ := strconv.ParseInt(string(number), 10, 64)
-	if raw.Producer != begin.Producer.ID || run < begin.From || run > begin.Run {
+	run := runOf(raw)
+	if run == 0 || !begin.Anew && (raw.Producer != begin.Producer.ID || run < begin.From || run > begin.Run) {
 		return false, nil
 	}
 	e := begin.Encoding(run)
-	if was := r.encoding; was == nil || was.Table != e.Table || was.ValueID != e.ValueID {
-		r.framing, err = newFraming(e, begin.Format)
-		if err != nil {
-			return false, err
-		}
-		r.encoding, r.keys = e, schemas.NewCodec(e.Table)
+	if err := r.frames.use(e, begin.Format); err != nil {
+		return false, err
 	}
-	key, keyFits := bytes.CutPrefix(raw.Key, r.framing.key)
-	value, valueFits := bytes.CutPrefix(raw.Value, r.framing.value)
-	r.record = Record{r.partition, raw.Offset, raw.ID, run, begin.Replay, e.Table, r.framing.EventCodec, key, value, r.keys}
-	return keyFits && (valueFits || len(value) == 0), nil
+	key, keyFits := bytes.CutPrefix(raw.Key, r.frames.key)
+	value, valueFits := bytes.CutPrefix(raw.Value, r.frames.value)
+	r.record = Record{Partition: r.partition, Offset: raw.Offset, ID: raw.ID, Run: run, Replay: begin.Replay && !begin.Anew, Table: e.Table,
+		Codec: r.frames.EventCodec, Key: key, Value: value, keys: r.frames.keys, opaque: !valueFits && len(value) > 0}
+	return keyFits && (!r.record.opaque || begin.Anew), nil
 }
 
 // ErrIncomplete says that the topic no longer has all of a run's events.
@@ -182,7 +192,7 @@ func (t *Topic) Run(span Span, skipForeign bool) sink.Run {
 		var found schemas.Counts
 		return stream.Watch(changes, func(c schemas.Change) { found.Add(c.Op()) }, func() error {
 			if found != span.Run.Counts {
-				return fault.Damaged("topic %s has %d of the %d events of run %d: %w", t.name, found.Total(), span.Run.Total(), span.Run.Number, ErrIncomplete)
+				return sink.NeedsRepair("topic %s has %d of the %d events of run %d: %w", t.name, found.Total(), span.Run.Total(), span.Run.Number, ErrIncomplete)
 			}
 			return nil
 		}), nil

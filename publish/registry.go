@@ -25,7 +25,10 @@ type registry struct {
 	existing  bool
 }
 
-var errUnregistered = errors.New(`"auto_register" is false`)
+var (
+	errUnregistered = errors.New(`"auto_register" is false`)
+	errIncompatible = errors.New("the schema registry refuses the schema")
+)
 
 func newRegistry(r sink.Registry, policy retry.Policy) (*registry, error) {
 	address, err := url.Parse(r.URL)
@@ -100,7 +103,7 @@ func (r *registry) explain(ctx context.Context, subject string, err error) error
 	case response.ErrorCode == sr.ErrOperationNotPermitted.Code:
 		return fault.Config(`%s takes no new schema for subject %s: %.500s; set the subject's mode to READWRITE, or have the files from "producer export DIR" registered`, server, subject, err.Error())
 	case code == http.StatusConflict || code == http.StatusUnprocessableEntity:
-		return fault.Refused(`the schema registry refuses the schema for subject %s: %.500s; undo the change, relax the subject's compatibility, or publish to a new "topic"`, subject, err.Error())
+		return fault.Refused(`%w for subject %s: %.500s; undo the change, relax the subject's compatibility, or publish to a new "topic"`, errIncompatible, subject, err.Error())
 	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
 		return fault.Transient("asking %s for subject %s: %.500s", server, subject, err.Error())
 	default:

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -69,22 +70,32 @@ func (t *Topic) lookOnce(ctx context.Context, markers *ledger.Ledger) (v standin
 	if last.End != nil {
 		reached = last.End.Offsets
 	}
-	if len(v.ends) == 0 {
-		return v, t.lost("does not exist, but has markers")
-	} else if len(v.ends) < len(reached) {
-		return v, t.lost("has %d partitions, but its markers tell of %d", len(v.ends), len(reached))
+	return v, t.checkEnds(v.ends, reached)
+}
+
+// checkEnds checks the data topic's ends against those that the markers tell of.
+func (t *Topic) checkEnds(ends, reached []int64) error {
+	if len(ends) == 0 {
+		return t.lost("does not exist, but has markers")
+	} else if len(ends) < len(reached) {
+		return t.lost("has %d partitions, but its markers tell of %d", len(ends), len(reached))
 	}
 	for p, offset := range reached {
-		if v.ends[p] < offset {
-			return v, t.lost("ends at offset %d in partition %d, but its markers tell of %d", v.ends[p], p, offset)
+		if ends[p] < offset {
+			return t.lost("ends at offset %d in partition %d, but its markers tell of %d", ends[p], p, offset)
 		}
 	}
-	return v, nil
+	return nil
 }
 
 func (t *Topic) lost(format string, args ...any) error {
-	args = append(append([]any{t.name}, args...), t.name, t.name+runsSuffix)
-	return fault.Damaged("topic %s "+format+", so it was deleted or has lost records; delete both %s and %s, and the next run fills them afresh", args...)
+	return sink.NeedsRepair("topic %s %s, so it was deleted or has lost records", t.name, fmt.Sprintf(format, args...))
+}
+
+// forget drops the markers that have been read.
+func (t *Topic) forget() {
+	name, log := t.name+runsSuffix, t.cluster.options.Log
+	t.recent, t.whole = ledger.New(t.brokers, name, false, log), ledger.New(t.brokers, name, true, log)
 }
 
 // Position says which run the topic has in full. A lasting error about this topic alone is a sink.ErrTopic.
@@ -97,7 +108,16 @@ func (t *Topic) Position(ctx context.Context) (sink.Position, error) {
 }
 
 func (t *Topic) position(ctx context.Context) (sink.Position, error) {
-	v, err := t.look(ctx, t.recent)
+	v, err := confirmed(t.brokers, func() (standing, error) {
+		v, err := t.lookOnce(ctx, t.recent)
+		if err != nil {
+			return v, err
+		}
+		return v, checkMarked(ctx, t, t.recent, v)
+	})
+	if last := v.chain.Last(); err == nil && last != nil && (last.End == nil && last.Begin.Anew || last.End != nil && last.End.NeedsRepair) {
+		err = sink.NeedsRepair("the repair of topic %s is not finished", t.name)
+	}
 	if at := v.chain.Position(); err != nil || at != (sink.Position{}) {
 		return at, err
 	}

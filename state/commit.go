@@ -63,6 +63,8 @@ func (d *Draft) check(m *Manifest) error {
 	switch {
 	case m.Number < d.slot || m.Number > maxNumber:
 		return fmt.Errorf("its number must be from %d to %d", d.slot, int64(maxNumber))
+	case d.repair != (m.Base == Repaired) || d.repair && (d.parent == nil || d.rebased || !sameSchema):
+		return errors.New("a repair must be begun as one, and keep the last run's rows")
 	case !sameSchema && !d.rebased && parent.Rows > 0:
 		return errors.New("the schema changed, but the last run's rows were not converted")
 	case m.Base == FromParent && (d.baseRows != parent.Rows || sameSchema && d.baseSum != parent.Checksum):
@@ -80,8 +82,11 @@ func (d *Draft) build(ctx context.Context, m *Manifest) (err error) {
 	if err := d.log.finish(ctx); err != nil {
 		return err
 	}
-	m.Counts, m.Checksum, m.location.Log = d.log.counts, d.log.sum, d.log.parts
-	m.Rows += m.Inserts - m.Deletes
+	m.Counts, m.location.Log = d.log.counts, d.log.parts
+	if d.repair {
+		return nil
+	}
+	m.Checksum, m.Rows = d.log.sum, m.Rows+m.Inserts-m.Deletes
 	if len(d.base.Snapshot) == 0 {
 		m.location.Snapshot = m.location.Log
 		return nil

@@ -32,6 +32,7 @@ type Draft struct {
 	baseRows int64
 	baseSum  schemas.Checksum
 	rebased  bool
+	repair   bool // the log is not applied to the base
 
 	log   *writer // nil until the first change
 	edits edits
@@ -50,6 +51,13 @@ func (h *History) Begin(id string) *Draft {
 	if !runIDs.MatchString(id) {
 		d.err = fmt.Errorf("writing state: the run id %q is not a UUID", id)
 	}
+	return d
+}
+
+// BeginRepair starts a run with the base Repaired. Its changes may have any Before, and its snapshot stays Latest's.
+func (h *History) BeginRepair(id string) *Draft {
+	d := h.Begin(id)
+	d.repair = true
 	return d
 }
 
@@ -94,9 +102,11 @@ func (d *Draft) Add(ctx context.Context, c schemas.Change) error {
 	if d.log == nil {
 		d.log, d.edits = d.newWriter(ctx, d.baseSum), newEdits(d.base.Snapshot)
 	}
-	if len(d.base.Snapshot) > 0 {
+	switch {
+	case d.repair:
+	case len(d.base.Snapshot) > 0:
 		d.edits.note(&c)
-	} else if c.Op() != schemas.Insert {
+	case c.Op() != schemas.Insert:
 		d.err = errMismatch
 		return d.err
 	}

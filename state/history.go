@@ -100,7 +100,9 @@ func (h *History) Lineage(ctx context.Context, m *Manifest) (from *Manifest, und
 			if err := canUndo(v, parent, next); err != nil {
 				return false, fault.Config("the snapshot of run %d was pruned and cannot be rebuilt: %w", m.Number, err)
 			}
-			undo = append(undo, next)
+			if next.Base != Repaired {
+				undo = append(undo, next)
+			}
 		}
 		from = next
 		return !v.pruned.keepsSnapshot(next.Number), nil
@@ -114,6 +116,7 @@ func (h *History) Lineage(ctx context.Context, m *Manifest) (from *Manifest, und
 
 func canUndo(v listing, parent, m *Manifest) error {
 	switch {
+	case m.Base == Repaired: // it has changed nothing
 	case !v.pruned.keepsLog(m.Number):
 		return fmt.Errorf(`so were the changes of run %d; choose a later run, and raise "keep_runs" to keep more`, m.Number)
 	case m.Base != FromParent:

@@ -14,7 +14,11 @@ import (
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
-const format = 1
+// Only a repair's manifest has format 2. A reader of format 1 would send its log to every sink.
+const (
+	format       = 1
+	formatRepair = 2
+)
 
 // Base says what a run's rows were compared with.
 type Base string
@@ -25,6 +29,7 @@ const (
 	FromTable  Base = "table"     // a comparison table
 	Baseline   Base = "baseline"  // nothing: the rows were stored without events
 	Recovered  Base = "recovered" // nothing: the rows were read back from a topic
+	Repaired   Base = "repair"    // what a topic held; the snapshot is the last run's
 )
 
 // Manifest describes one stored run. One that a History returns must not be changed.
@@ -62,7 +67,11 @@ type manifestFile struct {
 func seal(rest []byte) []byte { return fmt.Appendf(nil, "{\"xxh3\":\"%016x\",\n", xxh3.Hash(rest)) }
 
 func (m *Manifest) encode() ([]byte, error) {
-	object, err := json.Marshal(manifestFile{format, m, m.location})
+	file := manifestFile{format, m, m.location}
+	if m.Base == Repaired {
+		file.Format = formatRepair
+	}
+	object, err := json.Marshal(file)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +81,11 @@ func (m *Manifest) encode() ([]byte, error) {
 
 func decodeManifest(name string, data []byte) (*Manifest, error) {
 	var version struct{ Format int }
-	newer := json.Unmarshal(data, &version) == nil && version.Format > format
+	newer := json.Unmarshal(data, &version) == nil && version.Format > formatRepair
 	_, rest, _ := bytes.Cut(data, []byte("\n"))
 	switch sealed := bytes.HasPrefix(data, seal(rest)); {
 	case newer && sealed:
-		return nil, fault.Config("state file %s has format %d, and this version reads format %d; upgrade producer", name, version.Format, format)
+		return nil, fault.Config("state file %s has format %d, and this version reads format %d; upgrade producer", name, version.Format, formatRepair)
 	case newer:
 		return nil, damaged(name, "fails its checksum and claims the newer format %d", version.Format)
 	case !sealed:
@@ -95,7 +104,7 @@ func decodeManifest(name string, data []byte) (*Manifest, error) {
 }
 
 func (m *Manifest) validate() error {
-	if !slices.Contains([]Base{FromParent, FromTable, Baseline, Recovered}, m.Base) {
+	if !slices.Contains([]Base{FromParent, FromTable, Baseline, Recovered, Repaired}, m.Base) {
 		return fmt.Errorf("unknown base %q", m.Base)
 	}
 	if m.Table == nil {

@@ -42,7 +42,7 @@ type app struct {
 // commands are in the order of the help.
 var commands = []func(*app) *cobra.Command{
 	demoCommand, initCommand, checkCommand, planCommand, runCommand, runsCommand, showCommand, tailCommand,
-	loadCommand, replayCommand, revertCommand, exportCommand, verifyCommand, recoverCommand, pruneCommand, versionCommand,
+	loadCommand, replayCommand, revertCommand, exportCommand, verifyCommand, repairCommand, recoverCommand, pruneCommand, versionCommand,
 }
 
 func main() {

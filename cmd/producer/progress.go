@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/fulldelta/fulldelta/internal/console"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -102,6 +103,9 @@ func logProgress(log *slog.Logger, p pipeline.Progress, now time.Time) {
 	if p.Sink != "" {
 		attrs = append(attrs, "sink", p.Sink)
 	}
+	if p.Waiting != "" {
+		attrs = append(attrs, "waiting_for", p.Waiting)
+	}
 	rate, left := pace(p, now)
 	if p.Rows > 0 {
 		attrs = append(attrs, "rows", p.Rows, "rows_per_second", rate)
@@ -129,7 +133,9 @@ func bars(tables []pipeline.Progress, now time.Time) (lines []string) {
 		if p.Rows > 0 {
 			line += fmt.Sprintf("%s rows  %s/s  ", humanize.Comma(p.Rows), humanize.Comma(rate))
 		}
-		if left > 0 {
+		if p.Waiting != "" {
+			line += "waiting for " + console.OneLine(p.Waiting)
+		} else if left > 0 {
 			line += fmt.Sprint(left, " left")
 		} else {
 			line += fmt.Sprint("for ", now.Sub(p.Since).Round(time.Second))

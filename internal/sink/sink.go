@@ -55,6 +55,7 @@ type Mode struct {
 	Snapshot bool // every row of one run's snapshot, as reads
 	Replay   bool // the position stays where it is
 	Silent   bool // the position moves, and nothing is sent
+	Repair   bool // a repair's changes are sent, which are for one topic; any other sink takes that run as empty
 }
 
 // Unfinished is a delivery that was begun, of the runs From to To.
@@ -71,9 +72,16 @@ type Delivery struct {
 	Runs  []Run
 }
 
+// Source is what a run's manifest says of the source, for a topic to keep in case the state is lost.
+type Source struct {
+	Definition string `json:"source,omitempty"`
+	Witness    string `json:"witness,omitempty"`
+}
+
 // Run is a stored run.
 type Run struct {
 	schemas.Run
+	Source Source
 
 	// NoBefore says that an update's old row is not known; its Before is a copy of After.
 	NoBefore bool

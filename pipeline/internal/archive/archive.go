@@ -9,6 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/store"
+	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
@@ -37,6 +38,13 @@ func (a *Archive) Read(ctx context.Context) error {
 		a.History = history
 	}
 	return err
+}
+
+// Adopt takes over what a copy has read, if that is newer.
+func (a *Archive) Adopt(other *Archive) {
+	if theirs, ours := other.Latest(), a.Latest(); theirs != nil && (ours == nil || theirs.Number > ours.Number) {
+		a.History = other.History
+	}
 }
 
 // Lock takes the table's lock, where there are locks. Commits and deliveries are safe without one.
@@ -120,17 +128,28 @@ func (a *Archive) Retains(ctx context.Context, mode sink.Mode, runs []*state.Man
 			if _, _, err := a.lineage(ctx, m); err != nil {
 				return err
 			}
-		} else if !mode.Silent && !a.HasChanges(m) {
+		} else if !sendsNothing(mode, m) && !a.HasChanges(m) {
 			return fault.Config(`the changes of run %d are no longer stored; "producer runs" shows which are, and "keep_runs" keeps more`, m.Number)
 		}
 	}
 	return nil
 }
 
+// sendsNothing is true for a repair's run, except on its way to its own topic and in a replay.
+func sendsNothing(mode sink.Mode, m *state.Manifest) bool {
+	return mode.Silent || mode == sink.Mode{} && m.Base == state.Repaired
+}
+
 // Events returns a run with what the mode sends of it.
 func (a *Archive) Events(mode sink.Mode, m *state.Manifest) sink.Run {
-	return sink.Run{Run: m.Run, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
-		if !mode.Snapshot {
+	run := m.Run
+	if m.Base == state.Repaired && sendsNothing(mode, m) {
+		run.Counts = schemas.Counts{}
+	}
+	return sink.Run{Run: run, Source: sink.Source{Definition: m.Source, Witness: m.Witness}, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+		if sendsNothing(mode, m) {
+			return stream.Chain[schemas.Change](), nil
+		} else if !mode.Snapshot {
 			return a.Changes(ctx, m)
 		}
 		all, err := a.Snapshot(ctx, m)

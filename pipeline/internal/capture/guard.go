@@ -34,6 +34,7 @@ func (r *Refusal) Unwrap() error { return r.error }
 type Guard struct {
 	Settings *config.Table
 	Allow    Allow
+	Subject  string // what is judged, if not a run
 
 	edited     string // how the source differs from the last run's, if it does
 	addsColumn bool
@@ -93,6 +94,6 @@ func (g Guard) decide(d sink.Difference, op schemas.Op, n int64, objection strin
 	if n > int64(len(keys)) {
 		keys = append(slices.Clip(keys), "...")
 	}
-	return nil, fault.Refused("the run would %s %d of %d rows (%.1f%%; keys %s), %s; if that is right, run again with --max-%[1]ss %[2]d (--allow-%[1]ss passes any number)",
-		verb, n, d.Had, 100*float64(n)/float64(d.Had), cmp.Or(strings.Join(keys, ", "), "none"), objection)
+	return nil, fault.Refused("the %[7]s would %[1]s %d of %d rows (%.1f%%; keys %s), %s; if that is right, run again with --max-%[1]ss %[2]d (--allow-%[1]ss passes any number)",
+		verb, n, d.Had, 100*float64(n)/float64(d.Had), cmp.Or(strings.Join(keys, ", "), "none"), objection, cmp.Or(g.Subject, "run"))
 }

@@ -72,7 +72,7 @@ func (r *Reader) readSource(ctx context.Context, j Job, sinks Sinks) (*input, er
 		return nil, err
 	}
 	in.rows, in.origin.Name = r.Progress.Comparing(in.rows, in.count), r.Name
-	in.definition, in.withTable = definition(r.Table.Source), r.ComparesWithTable() && !j.Baseline
+	in.definition, in.withTable = Definition(r.Table.Source), r.ComparesWithTable() && !j.Baseline
 	in.rules.KeepMissing = !r.Table.Deletes
 	if compared := r.Table.Shape.Compared(in.schema); compared != nil {
 		in.rules.Same = in.schema.Matcher(compared)
@@ -194,9 +194,9 @@ func RequireSource(s config.Source) error {
 	return nil
 }
 
-// definition is a fingerprint of the settings that decide which rows there are.
+// Definition is a fingerprint of the settings that decide which rows there are.
 // Indenting or wrapping the SQL in another way is no edit.
-func definition(s config.Source) string {
+func Definition(s config.Source) string {
 	if s.Program != "" {
 		s.Query = "program:" + s.Program // which is no SQL
 	}

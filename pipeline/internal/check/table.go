@@ -125,12 +125,12 @@ func (c Table) checkOwnSinks(ctx context.Context, schema *schemas.Table, hasStat
 	c.passes("", err)
 	c.has("files", "")
 	for _, s := range sinks {
-		if !c.has(s.Name, "") || !c.passes(s.Name, s.Locate(ctx)) {
+		if !c.has(s.Name, "") || !c.passes("", c.Sender.Explain(s, s.Locate(ctx))) {
 			continue
 		}
 		if hasState {
 			next, err := c.Sender.Pending(ctx, s)
-			if c.passes(s.Name, err) && next != nil {
+			if c.passes("", c.Sender.Explain(s, err)) && next != nil {
 				behind++
 			}
 		}

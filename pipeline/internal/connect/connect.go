@@ -61,9 +61,10 @@ func (p *Pool) Database(name string) (db.Database, retry.Policy, error) {
 	if c.Unset != nil {
 		return nil, p.retry, c.Unset
 	}
-	perTable := 2 // a target is checked while the source is open
+	// A target is checked while the source is open, and one that waits must not hold the connection that another needs.
+	perTable := 2
 	for _, t := range p.config.Tables {
-		perTable = max(perTable, t.ReadParallel)
+		perTable = max(perTable, t.ReadParallel, 1+len(t.Targets))
 	}
 	opened, err := db.Open(c.URL, perTable*p.config.Parallel)
 	if err != nil {

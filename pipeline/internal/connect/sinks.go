@@ -26,7 +26,7 @@ func (o Outlets) Topic() (*publish.Topic, error) { return o.Pool.topic(o.Table.T
 
 // AsSink returns the table's topic as one of its sinks.
 func (o Outlets) AsSink(topic *publish.Topic) *delivery.Sink {
-	return &delivery.Sink{Sink: topic, Name: "kafka", Standing: delivery.Standing{Start: o.Pool.config.Kafka.Start}}
+	return &delivery.Sink{Sink: topic, Name: "kafka", Place: o.Table.Topic, Standing: delivery.Standing{Start: o.Pool.config.Kafka.Start}}
 }
 
 // Direct lists the sinks that runs go to. Kafka comes first, so that no
@@ -42,7 +42,7 @@ func (o Outlets) Direct() (sinks []*delivery.Sink, err error) {
 	}
 	if c.Files != nil {
 		folder := publish.Files(filepath.Join(c.Files.Dir, o.Table.Name))
-		sinks = append(sinks, &delivery.Sink{Sink: folder, Name: "files", Standing: delivery.Standing{Start: c.Files.Start}})
+		sinks = append(sinks, &delivery.Sink{Sink: folder, Name: "files", Place: c.Files.Dir, Standing: delivery.Standing{Start: c.Files.Start}})
 	}
 	targets, err := o.Targets("")
 	return append(sinks, targets...), err
@@ -68,7 +68,8 @@ func (o Outlets) Targets(via string) (sinks []*delivery.Sink, err error) {
 			options.Start = c.Start
 		}
 		sinks = append(sinks, &delivery.Sink{Sink: database.Target(targetOf(c), options), Name: name,
-			Standing: delivery.Standing{Start: c.Start, WholeTable: c.Mode != "changelog", Mirror: c.Mode == "mirror", LastRunOnly: c.Keep == "last_run"}})
+			Standing: delivery.Standing{Start: c.Start, Follower: via != "", Shared: len(options.Shared) > 0,
+				WholeTable: c.Mode != "changelog", Mirror: c.Mode == "mirror", LastRunOnly: c.Keep == "last_run"}})
 	}
 	return sinks, nil
 }

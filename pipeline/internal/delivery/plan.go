@@ -15,6 +15,12 @@ type Standing struct {
 	At    sink.Position
 	Start string // its "start" setting
 
+	Served bool   // it has had a position
+	Obeyed string // its "start" at that time
+
+	Follower    bool // "load" feeds it
+	Shared      bool // other tables write to it too
+	RunByRun    bool // a history is not to take a snapshot, since its runs can be had elsewhere
 	WholeTable  bool // it is of use only with every row, not just later changes
 	Mirror      bool // it can take a snapshot at any time
 	LastRunOnly bool // each delivery replaces the one before
@@ -29,10 +35,12 @@ type offer struct {
 
 type offered struct {
 	sink.Mark
-	mode     sink.Mode // the way in which a topic holds it
-	lacking  bool      // its changes are not known
-	baseline bool      // a sink can go on with it, whatever came before
-	partial  bool      // the changes up to it do not add up to the whole table
+	mode      sink.Mode // the way in which a topic holds it
+	lacking   bool      // its changes are not known
+	baseline  bool      // a sink can go on with it, whatever came before
+	recovered bool      // it is all that is known of a history that was lost
+	idle      bool      // it is there only for the repair of some sink
+	partial   bool      // the changes up to it do not add up to the whole table
 }
 
 // step is a delivery of offer.runs[from:to]. With none, the sink is up to date.
@@ -44,14 +52,15 @@ type step struct {
 }
 
 // Astray says that no run on offer follows on from where a sink is.
-type Astray struct {
-	why    string
-	pruned bool // the state is sound, but has not kept what the sink lacks
-}
+type Astray struct{ why string }
 
 func (a *Astray) Error() string { return a.why }
 
-func astray(format string, args ...any) *Astray { return &Astray{why: fmt.Sprintf(format, args...)} }
+// astray is for a sink that holds what the runs on offer cannot explain.
+func astray(format string, args ...any) error { return &Astray{fmt.Sprintf(format, args...)} }
+
+// gap is for a sink that is merely further behind than the runs on offer reach.
+func gap(format string, args ...any) error { return sink.NeedsRepair("%w", astray(format, args...)) }
 
 // plan returns the next delivery for a sink. It is the one place where that is decided.
 func plan(s Standing, o offer) (step, error) {
@@ -70,16 +79,37 @@ func plan(s Standing, o offer) (step, error) {
 func (s Standing) needsFrom(newest int64) int64 {
 	if s.At.Open != nil {
 		return min(s.At.Open.From, newest)
-	} else if s.At.Run == 0 && s.Start == "now" {
+	} else if s.At.Run == 0 && s.start() == "now" {
 		return newest
 	}
 	return min(s.At.Run, newest)
 }
 
+// start returns the "start" to obey: not one that the sink has been served under.
+func (s Standing) start() string {
+	if s.Served && s.Start == s.Obeyed {
+		return ""
+	}
+	return s.Start
+}
+
+// HasLostPosition reports whether the sink holds data from runs that it has no record of.
+func (s Standing) HasLostPosition() bool {
+	return s.At.HasData && s.start() == "" && (s.Served || s.Follower && !s.Mirror)
+}
+
 // MayStart refuses a sink with data but no position, unless it is told where to start or needs no telling.
 func (s Standing) MayStart() error {
-	if s.At.HasData && s.Start == "" && !s.Mirror && !s.LastRunOnly {
-		return fault.Damaged(`it holds data, but no record of which runs; empty it, or set its "start" to beginning, snapshot or now`)
+	const none = "it holds data, but no record of which runs"
+	switch {
+	case !s.At.HasData || s.start() != "" || s.Mirror && s.Shared:
+	case s.Served:
+		return sink.NeedsRepair(none)
+	case s.Mirror || s.LastRunOnly:
+	case s.Follower:
+		return fault.Damaged(none + `; if it has lost its position, "producer repair" sets that again; otherwise empty it, or set its "start" to beginning, snapshot or now`)
+	default:
+		return fault.Damaged(none + `; empty it, or set its "start" to beginning, snapshot or now`)
 	}
 	return nil
 }
@@ -87,8 +117,12 @@ func (s Standing) MayStart() error {
 // finish plans the delivery that someone has left open.
 func (o offer) finish(open *sink.Unfinished) (step, error) {
 	from, to := o.index(open.From), o.index(open.To.Run)
-	if from < 0 || to < from || o.runs[to].Mark != open.To {
+	older := len(o.runs) > 0 && open.To.Run < o.runs[len(o.runs)-1].Run
+	switch {
+	case to < 0 && !older, to >= 0 && o.runs[to].Mark != open.To:
 		return step{}, astray("it has part of run %d, which is not stored", open.To.Run)
+	case from < 0 || to < from:
+		return step{}, gap("it has part of run %d, which is no longer stored", open.To.Run)
 	}
 	return step{mode: open.Mode, from: from, to: to + 1}, nil
 }
@@ -102,11 +136,11 @@ func (o offer) first(s Standing) (step, error) {
 	lacking := slices.ContainsFunc(o.runs, func(r offered) bool { return r.lacking })
 	short := s.WholeTable && !s.At.HasData && o.runs[n-1].partial
 	switch {
-	case s.Start == "now":
+	case s.start() == "now":
 		return step{mode: sink.Mode{Silent: true}, from: n - 1, to: n}, nil
-	case s.Start == "beginning" && lacking:
+	case s.start() == "beginning" && lacking:
 		return step{}, fault.Config(`"start" is beginning, but the first runs are no longer stored; set it to snapshot`)
-	case s.Start == "snapshot", lacking, s.Start == "" && short && !o.topic:
+	case s.start() == "snapshot", lacking, s.start() == "" && short && !o.topic:
 		return o.snapshot(""), nil
 	case s.LastRunOnly && o.runs[0].mode.Snapshot && n > 1:
 		return o.snapshot(""), nil // a second delivery would wipe the snapshot
@@ -122,26 +156,35 @@ func (o offer) first(s Standing) (step, error) {
 func (o offer) follow(s Standing) (step, error) {
 	at, newest := o.index(s.At.Run), o.runs[len(o.runs)-1].Run
 	known := at >= 0 && o.runs[at].Mark == s.At.Mark
-	var broken *Astray
-	if s.At.Run > newest {
+	var broken error
+	switch {
+	case s.At.Run > newest:
 		return step{}, astray("it has run %d, but the newest stored run is %d", s.At.Run, newest)
-	} else if !known {
+	case at < 0:
+		broken = gap("it has run %d, and the runs that follow that are no longer stored", s.At.Run)
+	case !known:
 		broken = astray("its run %d is not the stored run of that number", s.At.Run)
 	}
-	from := at + 1
+	from, warning := at+1, ""
 	for i, r := range o.runs {
 		switch {
 		case r.Run <= s.At.Run:
-		case r.lacking:
-			broken = astray("it has run %d, but the changes of run %d are no longer stored", s.At.Run, r.Run)
-			broken.pruned = true
+		case r.mode.Snapshot && r.mode.Repair && s.WholeTable && (s.Mirror || !s.RunByRun):
+			broken, from, warning = nil, i, "reconciling with a snapshot, as the topic has lost records"
+		case r.recovered || (r.lacking || r.mode.Snapshot) && !StateAtFault(broken):
+			broken = gap("it has run %d, but the changes of run %d are no longer stored", s.At.Run, r.Run)
 		case broken != nil && r.baseline:
 			broken, from = nil, i
 		}
 	}
 	switch {
 	case broken == nil:
-		return o.changes(from), nil
+		next := o.changes(from)
+		next.warning = warning
+		if s.LastRunOnly && next.from < next.to && !slices.ContainsFunc(o.runs[next.from:next.to], func(r offered) bool { return !r.idle }) {
+			next.mode.Silent = true // a repair of another sink must not wipe the last run's rows
+		}
+		return next, nil
 	case s.Mirror && known:
 		return o.snapshot(""), nil
 	case s.Mirror && o.topic && at < 0:

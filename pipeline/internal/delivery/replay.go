@@ -23,7 +23,7 @@ type Replay struct {
 
 // Live brings the table's own topic up to date first, and must leave it so. It returns the runs that it sent.
 func (r Replay) Live(ctx context.Context, s *Sink, keepRuns int) ([]*state.Manifest, error) {
-	return r.send(ctx, s, func(runs []*state.Manifest) (*sink.Delivery, error) {
+	sent, err := r.send(ctx, s, func(runs []*state.Manifest) (*sink.Delivery, error) {
 		const remedy = "which would leave the topic on old values; send it to another with --topic"
 		if last := r.Archive.Latest(); runs[len(runs)-1].Number != last.Number {
 			return nil, fault.Config("the replay stops short of run %d, %s", last.Number, remedy)
@@ -37,12 +37,16 @@ func (r Replay) Live(ctx context.Context, s *Sink, keepRuns int) ([]*state.Manif
 		}
 		return r.Pending(ctx, s)
 	})
+	if errors.Is(err, sink.ErrRepair) || isAstray(err) {
+		err = r.Explain(s, err)
+	}
+	return sent, err
 }
 
 // Aside sends to a topic that takes only replays.
 func (r Replay) Aside(ctx context.Context, topic *publish.Topic, name string) ([]*state.Manifest, error) {
 	s := &Sink{Sink: topic, Name: "kafka"}
-	return r.send(ctx, s, func([]*state.Manifest) (*sink.Delivery, error) {
+	sent, err := r.send(ctx, s, func([]*state.Manifest) (*sink.Delivery, error) {
 		spans, err := topic.Spans(ctx)
 		switch {
 		case err != nil:
@@ -58,11 +62,15 @@ func (r Replay) Aside(ctx context.Context, topic *publish.Topic, name string) ([
 			return nil, err
 		}
 		d, err := r.Pending(ctx, s)
-		if errors.Is(err, fault.ErrDamaged) {
+		if isAstray(err) {
 			return nil, fault.Damaged("topic %s holds an unfinished replay of runs that are not stored; choose a new --topic", name)
 		}
 		return d, err
 	})
+	if errors.Is(err, sink.ErrRepair) {
+		err = fault.Damaged("%s; choose a new --topic", err.Error())
+	}
+	return sent, err
 }
 
 // send delivers the chosen runs, after whatever first says must go before them.
@@ -80,7 +88,7 @@ func (r Replay) send(ctx context.Context, s *Sink, first func([]*state.Manifest)
 		if done != nil && done == wanted {
 			return nil, nil
 		}
-		if err := r.catchUp(ctx, s); err != nil {
+		if err := r.reread(ctx, s); err != nil {
 			return nil, err
 		}
 		runs, err = r.choose(ctx)
@@ -90,7 +98,7 @@ func (r Replay) send(ctx context.Context, s *Sink, first func([]*state.Manifest)
 		d, err = first(runs)
 		if d == nil && err == nil {
 			wanted = r.delivery(r.mode(), s.At, runs)
-			return wanted, checkFit(ctx, s, wanted)
+			return wanted, s.CheckFit(ctx, wanted)
 		}
 		if open := s.At.Open; open != nil && *open == (sink.Unfinished{Mode: r.mode(), From: runs[0].Number, To: markOf(runs[len(runs)-1])}) {
 			wanted = d
@@ -102,9 +110,9 @@ func (r Replay) send(ctx context.Context, s *Sink, first func([]*state.Manifest)
 
 func (r Replay) mode() sink.Mode { return sink.Mode{Replay: true, Snapshot: r.Snapshot} }
 
-// checkFit reads a delivery through before it is begun. One that stuck half way,
+// CheckFit reads a delivery through before it is begun. One that stuck half way,
 // on a damaged part or an event too large, would hold up all later runs.
-func checkFit(ctx context.Context, s *Sink, d *sink.Delivery) error {
+func (s *Sink) CheckFit(ctx context.Context, d *sink.Delivery) error {
 	limits, err := s.Prepare(ctx, d.Runs[0].Table, false)
 	for i := 0; i < len(d.Runs) && err == nil; i++ {
 		gate := limits.Gate(&d.Runs[i].Run)

@@ -4,21 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
 	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
+
+// Supply is where a sink's runs come from: the state or, for "load", a topic.
+type Supply interface {
+	// CatchUp brings a located sink to the newest run.
+	CatchUp(ctx context.Context, s *Sink) error
+	// Runs lists the runs, oldest first.
+	Runs(ctx context.Context) ([]schemas.Run, error)
+	// Snapshot returns the rows after a run as its changes, or nil if they can no longer be had.
+	Snapshot(ctx context.Context, at sink.Mark) (*sink.Run, error)
+}
 
 // Sender delivers a table's stored runs.
 type Sender struct {
 	Archive  *archive.Archive
 	Progress *progress.Tracker
+	Log      *slog.Logger
 
-	// These are for remedies.
-	Table    string
+	// These are for advice.
+	Command  func(words string) string // completes a command for this table
 	HasTopic bool
 }
 
@@ -35,64 +48,116 @@ func (d Sender) Ask(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 	}
 }
 
-// Pending returns what a located sink needs next, or nil if it is up to date.
-func (d Sender) Pending(ctx context.Context, s *Sink) (*sink.Delivery, error) {
-	if err := d.catchUp(ctx, s); err != nil {
+// CatchUp implements Supply.
+func (d Sender) CatchUp(ctx context.Context, s *Sink) error {
+	return s.feed(ctx, d.Progress, func(*sink.Delivery) (*sink.Delivery, error) { return d.Pending(ctx, s) })
+}
+
+// Runs implements Supply.
+func (d Sender) Runs(ctx context.Context) (runs []schemas.Run, err error) {
+	stored, err := d.Archive.After(ctx, 0)
+	for _, m := range stored {
+		runs = append(runs, m.Run)
+	}
+	return runs, err
+}
+
+// Snapshot implements Supply.
+func (d Sender) Snapshot(ctx context.Context, at sink.Mark) (*sink.Run, error) {
+	m, err := d.Archive.Run(ctx, at.Run)
+	if m == nil || m.ID != at.ID {
 		return nil, err
 	}
-	stored, o, err := d.offer(ctx, s.Standing)
+	mode := sink.Mode{Snapshot: true}
+	err = d.Archive.Retains(ctx, mode, []*state.Manifest{m})
+	if errors.Is(err, fault.ErrConfig) {
+		return nil, nil
+	}
+	return new(d.Archive.Events(mode, m)), err
+}
+
+// Pending returns what a located sink needs next, or nil if it is up to date.
+func (d Sender) Pending(ctx context.Context, s *Sink) (*sink.Delivery, error) {
+	if err := d.reread(ctx, s); err != nil {
+		return nil, err
+	}
+	if !s.Follower {
+		s.recall(d.Archive.Latest())
+	}
+	stored, o, err := d.offer(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	next, err := plan(s.Standing, o)
 	if next.from == next.to {
-		return nil, d.advise(err)
+		return nil, err
 	}
 	runs := stored[next.from:next.to]
 	if open := s.At.Open; open != nil {
 		err = d.Archive.Retains(ctx, next.mode, runs)
 		if errors.Is(err, fault.ErrConfig) {
-			err = astray("its delivery up to run %d cannot be finished (%s)", open.To.Run, err)
+			err = gap("its delivery up to run %d cannot be finished, as those runs are no longer stored", open.To.Run)
 		}
 		if err != nil {
-			return nil, d.advise(err)
+			return nil, err
 		}
 	}
 	return d.delivery(next.mode, s.At, runs), nil
 }
 
-// catchUp reads the state again if a sink is ahead of it: another process may have stored a run just now.
-func (d Sender) catchUp(ctx context.Context, s *Sink) error {
+// reread reads the state again if a sink is ahead of it: another process may have stored a run just now.
+func (d Sender) reread(ctx context.Context, s *Sink) error {
 	if last := d.Archive.Latest(); s.reached > 0 && (last == nil || s.reached > last.Number) {
 		return d.Archive.Read(ctx)
 	}
 	return nil
 }
 
-func (d Sender) offer(ctx context.Context, s Standing) (stored []*state.Manifest, o offer, err error) {
+func (d Sender) offer(ctx context.Context, s *Sink) (stored []*state.Manifest, o offer, err error) {
 	if last := d.Archive.Latest(); last != nil {
 		stored, err = d.Archive.After(ctx, s.needsFrom(last.Number)-1)
 	}
 	for _, m := range stored {
-		o.runs = append(o.runs, offered{Mark: markOf(m), lacking: !d.Archive.HasChanges(m), baseline: m.Base == state.Baseline, partial: m.Partial})
+		r := offered{Mark: markOf(m), lacking: !d.Archive.HasChanges(m), baseline: m.Base == state.Baseline, recovered: m.Base == state.Recovered, partial: m.Partial}
+		if m.Base == state.Repaired {
+			r.idle, r.lacking = true, s.At.Run > 0 && s.record.NetIn == m.Number
+		}
+		o.runs = append(o.runs, r)
 	}
 	return stored, o, err
 }
 
-// advise says what to do about a sink that is astray.
-func (d Sender) advise(err error) error {
-	const cause = "%w, so the state is lost, stale or not this sink's. "
-	lost, ok := errors.AsType[*Astray](err)
-	if !ok {
-		return err
+// StateAtFault reports whether a sink's error says that it holds what the state cannot explain.
+func StateAtFault(err error) bool { return isAstray(err) && !errors.Is(err, sink.ErrRepair) }
+
+// Explain names the sink in an error of its own, and says what to do about it.
+func (d Sender) Explain(s *Sink, err error) error {
+	switch {
+	case StateAtFault(err):
+		err = d.BlameState(err)
+	case !errors.Is(err, sink.ErrRepair):
+	case d.Archive.History == nil || d.Archive.Latest() == nil:
+		err = fmt.Errorf(`%w, and no run is stored to repair it from. Restore the newest state if you can. Otherwise %s`, err, d.startOver())
+	default:
+		err = fault.WithRemedy(err, d.Command("repair"))
 	}
-	remedy := fmt.Sprintf(`"producer run --baseline %s"`, d.Table)
-	if lost.pruned {
-		return fault.Damaged(cause+"Empty the sink, or drop a target, to have it start again from the snapshot, or go on without those changes with %s", err, remedy)
-	} else if d.HasTopic {
-		remedy = fmt.Sprintf(`"producer recover %s" rebuilds it from the topic; failing that, %s`, d.Table, remedy)
+	if err == nil {
+		return nil
 	}
-	return fault.Damaged(cause+"Restore the newest state if you can. Otherwise %s goes on from the table as it is now, without the changes in between", err, remedy)
+	return fmt.Errorf("%s: %w", s.Name, err)
+}
+
+// BlameState says what to do about a sink that holds what the state cannot explain.
+func (d Sender) BlameState(err error) error {
+	otherwise := d.startOver()
+	if d.HasTopic {
+		otherwise = fmt.Sprintf(`"%s" rebuilds it from the topic; failing that, or if this message stays, %s`, d.Command("recover"), otherwise)
+	}
+	return fault.Damaged("%w, so the state is lost, stale or not this sink's. Restore the newest state if you can. Otherwise %s", err, otherwise)
+}
+
+func (d Sender) startOver() string {
+	return fmt.Sprintf(`"%s" goes on from the table as it is now, and "%s" then sends the sinks what they lack`, d.Command("run --baseline"), d.Command("repair"))
 }
 
 func (d Sender) delivery(mode sink.Mode, after sink.Position, runs []*state.Manifest) *sink.Delivery {

@@ -1,44 +1,75 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
 	"github.com/fulldelta/fulldelta/state"
 )
 
-// Set is the sinks that a table's runs go to. It is what a capture asks about them.
+// Set is the sinks that a table's runs go to. None of them holds up another, or the capture.
 type Set struct {
 	Sender
 	Sinks []*Sink
+	Patience
+
+	baseline  bool
+	followers []*Sink // of a baseline
 }
 
-// Locate asks every sink where it is, and refuses to go on if one holds
-// what the state cannot explain, unless a baseline is to put an end to that.
-func (set *Set) Locate(ctx context.Context, baseline bool) error {
-	for _, s := range set.Sinks {
-		_, err := set.Ask(ctx, s)
-		if baseline && isAstray(err) {
+// Locate asks every sink where it is. It refuses to go on only if one shows that the state is at fault.
+func (set *Set) Locate(ctx context.Context) error {
+	limit := set.Answer
+	if set.Archive.Latest() != nil {
+		limit = set.forQuestion()
+	}
+	return set.locate(ctx, limit, func(ctx context.Context, from Sender, s *Sink) error {
+		_, err := from.Ask(ctx, s)
+		return err
+	})
+}
+
+// LocateForBaseline needs an answer from every sink, but no position that the state can explain.
+// followers are the targets that "load" feeds.
+func (set *Set) LocateForBaseline(ctx context.Context, followers []*Sink) error {
+	set.baseline = true
+	err := set.locate(ctx, 0, func(ctx context.Context, from Sender, s *Sink) error {
+		_, err := from.Ask(ctx, s)
+		if isAstray(err) {
 			s.skipped, err = true, s.abandon(ctx)
+		} else if errors.Is(err, sink.ErrRepair) {
+			s.skipped, err = true, nil
 		}
-		if err := s.failed(err); err != nil {
+		if err != nil {
 			return err
 		}
-		if baseline && s.Down != nil {
-			return fmt.Errorf("a baseline must be numbered past every sink; %w", s.Down)
-		}
+		return s.dig(ctx)
+	})
+	if err := cmp.Or(err, set.down(nil)); err != nil {
+		return fmt.Errorf("a baseline must be numbered past every sink; %w", err)
 	}
-	return nil
+	// One that does not answer may be on a network of its own.
+	set.each(ctx, followers, set.forQuestion(), func(ctx context.Context, _ Sender, s *Sink) error { return s.Locate(ctx) })
+	set.followers = followers
+	return ctx.Err()
+}
+
+func (set *Set) locate(ctx context.Context, limit time.Duration, ask func(context.Context, Sender, *Sink) error) error {
+	set.each(ctx, set.Sinks, limit, ask)
+	return cmp.Or(ctx.Err(), set.down(StateAtFault))
 }
 
 // Reached returns the highest run that any sink has a part of.
 func (set *Set) Reached() (run int64) {
-	for _, s := range set.Sinks {
+	for _, s := range slices.Concat(set.Sinks, set.followers) {
 		run = max(run, s.reached)
 	}
 	return run
@@ -57,8 +88,7 @@ func (set *Set) Gates(run *schemas.Run) (gates []func(schemas.Change) error) {
 	return gates
 }
 
-// Ready is the last step before a commit: it creates what the sinks lack. It
-// adds what is known of them to the manifest.
+// Ready is the last step before a commit: it creates what the sinks lack, and describes them in the manifest.
 func (set *Set) Ready(ctx context.Context, m *state.Manifest) error {
 	if err := set.prepare(ctx, m.Table, false); err != nil {
 		return err
@@ -69,59 +99,118 @@ func (set *Set) Ready(ctx context.Context, m *state.Manifest) error {
 		if err != nil {
 			return err
 		}
-		s.skipped, m.Limits[s.Name] = false, limits
+		m.Limits[s.Name] = limits
 	}
-	return nil
+	for _, s := range slices.Concat(set.Sinks, set.followers) {
+		if set.baseline && (s.At.Run > 0 || s.skipped) {
+			set.Log.Warn(fmt.Sprintf(`the baseline sends nothing of what has changed since the sink's last run; "%s" does`, set.Command("repair")), "sink", s.Name)
+		}
+		s.skipped = false
+	}
+	return set.Describe(m)
 }
 
-// prepare lets the last run's limits stand in for a sink that is down,
-// provided that they were for the same schema.
-func (set *Set) prepare(ctx context.Context, schema *schemas.Table, dry bool) (err error) {
+// Describe puts on record in a new run's manifest which sinks have been served.
+func (set *Set) Describe(m *state.Manifest) (err error) {
+	all := recordsOf(set.Archive.Latest())
 	for _, s := range set.Sinks {
-		if s.Down == nil {
-			s.limits, err = s.Prepare(ctx, schema, dry)
-			if err := s.failed(err); err != nil {
-				return err
-			}
-		}
-		if s.Down == nil {
-			continue
-		}
-		last := set.Archive.Latest()
-		if last == nil || !last.Table.Equal(schema) || json.Unmarshal(last.Limits[s.Name], &s.limits) != nil {
-			// Without its mark, or the read would be retried for the sink's sake.
-			return fmt.Errorf("%s; nothing was stored, as it is not known whether the sink can take this table", s.Down.Error())
-		}
+		s.record = s.note(all[s.key()], m)
+		all[s.key()], s.wantsNet = s.record, false
 	}
-	return nil
+	m.Sinks, err = json.Marshal(all)
+	return err
 }
 
-// CatchUp delivers what is pending before a capture. It leaves out the sinks that
-// keep one delivery only, or the new run would wipe the pending ones.
-func (set *Set) CatchUp(ctx context.Context) error {
-	return set.deliver(ctx, slices.DeleteFunc(slices.Clone(set.Sinks), func(s *Sink) bool { return s.LastRunOnly }))
+// prepare lets the last run's limits stand in for a sink that is down. A first run and a new schema need every sink.
+func (set *Set) prepare(ctx context.Context, schema *schemas.Table, dry bool) error {
+	last := set.Archive.Latest()
+	needsAll := set.baseline || last == nil || !last.Table.Equal(schema)
+	limit := set.forQuestion()
+	if needsAll {
+		limit = 0
+	} else if !dry {
+		limit = set.Share // it may have an index to build
+	}
+	set.each(ctx, set.Sinks, limit, func(ctx context.Context, _ Sender, s *Sink) (err error) {
+		s.limits, err = s.Prepare(ctx, schema, dry)
+		if s.skipped && errors.Is(err, sink.ErrRepair) {
+			return nil
+		}
+		return err
+	})
+	var unknown []error
+	for _, s := range set.Sinks {
+		switch {
+		case s.Down == nil:
+		case needsAll:
+			s.told = true
+			unknown = append(unknown, unanswered(s.Down))
+		default:
+			s.limits = sink.Limits{}
+			_ = json.Unmarshal(last.Limits[s.Name], &s.limits) // a new sink has none
+		}
+	}
+	return cmp.Or(ctx.Err(), errors.Join(unknown...))
+}
+
+func unanswered(err error) error {
+	if fault.Kind(err) != nil {
+		return err
+	}
+	// Without its mark, or the read would be retried for the sink's sake.
+	return fmt.Errorf("%s; nothing was stored, as it is not known whether the sink can take this table", err.Error())
+}
+
+// CatchUp delivers what is pending before a capture. A sink that takes more than its share of the time gets the
+// rest afterwards. So does one that keeps one delivery only, or the new run would wipe the pending ones.
+func (set *Set) CatchUp(ctx context.Context) {
+	due := slices.DeleteFunc(slices.Clone(set.Sinks), func(s *Sink) bool { return s.LastRunOnly || s.skipped || s.postponed || s.Down != nil })
+	set.each(ctx, due, set.Share, deliver)
+	for _, s := range due {
+		if errors.Is(s.Down, errOutOfTime) {
+			s.Down, s.postponed = nil, true
+		}
+	}
 }
 
 // Deliver brings each sink that is up to the newest run.
-func (set *Set) Deliver(ctx context.Context) error { return set.deliver(ctx, set.Sinks) }
+func (set *Set) Deliver(ctx context.Context) {
+	due := slices.DeleteFunc(slices.Clone(set.Sinks), func(s *Sink) bool { return s.skipped })
+	set.each(ctx, due, set.forRest(ctx), deliver)
+}
 
-func (set *Set) deliver(ctx context.Context, sinks []*Sink) error {
+func deliver(ctx context.Context, from Sender, s *Sink) error {
+	if s.postponed || !s.located {
+		if err := s.Locate(ctx); err != nil {
+			return err
+		}
+	}
+	return from.CatchUp(ctx, s)
+}
+
+// LeftBehind reports the sinks that are down. stored says whether this command has stored a run.
+func (set *Set) LeftBehind(stored bool) error {
 	var errs []error
-	for _, s := range sinks {
-		if s.Down == nil && !s.skipped {
-			err := s.feed(ctx, set.Progress, func(*sink.Delivery) (*sink.Delivery, error) { return set.Pending(ctx, s) })
-			errs = append(errs, s.failed(err))
+	for _, s := range set.Sinks {
+		switch {
+		case s.Down == nil || s.told:
+		case !stored:
+			errs = append(errs, s.Down)
+		case fault.Kind(s.Down) == nil:
+			errs = append(errs, fmt.Errorf("%w; the changes are stored, and the next run delivers them", s.Down))
+		default:
+			errs = append(errs, fmt.Errorf("%w; the changes are stored for it, and have gone to the other sinks", s.Down))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// LeftBehind reports the sinks that are down.
-func (set *Set) LeftBehind() error {
+// down joins the errors of the sinks that are down, or of those that pass a test.
+func (set *Set) down(test func(error) bool) error {
 	var errs []error
 	for _, s := range set.Sinks {
-		if s.Down != nil {
-			errs = append(errs, fmt.Errorf("%w; the changes are stored, and the next run delivers them", s.Down))
+		if test == nil || test(s.Down) {
+			errs = append(errs, s.Down)
 		}
 	}
 	return errors.Join(errs...)

@@ -3,9 +3,9 @@ package delivery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
@@ -20,14 +20,23 @@ const maxRaces = 50
 // Sink is one of a table's sinks, with what this command has learnt of it.
 type Sink struct {
 	sink.Sink
-	Name string
+	Name  string
+	Place string // a topic's name or a folder's path, which its Name leaves out
 	Standing
 
 	Down error // why nothing more is tried with it
 
 	reached int64 // the highest run that it has any part of
 	limits  sink.Limits
-	skipped bool // it waits for a baseline
+	record  record
+	phase   atomic.Pointer[progress.Phase] // of its last delivery
+
+	located    bool
+	foundEmpty bool // when it was first located
+	skipped    bool // it waits for a baseline
+	postponed  bool // it waits until the capture is done
+	wantsNet   bool
+	told       bool // Down is in the error of the capture
 }
 
 // Locate asks the sink where it is.
@@ -36,6 +45,12 @@ func (s *Sink) Locate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if !s.located {
+		s.located, s.foundEmpty = true, at.Run == 0 && at.Open == nil && !at.HasData
+	}
+	if s.Follower {
+		s.Served, s.Obeyed = at.Started != "", at.Started
+	}
 	s.At, s.reached = at, max(s.reached, at.Run)
 	if at.Open != nil {
 		s.reached = max(s.reached, at.Open.To.Run)
@@ -43,17 +58,23 @@ func (s *Sink) Locate(ctx context.Context) error {
 	return nil
 }
 
-// failed sorts out a sink's error. One that may pass marks the sink as down,
-// and the run goes on without it. Any other is returned, and ends the run.
-func (s *Sink) failed(err error) error {
-	if err == nil {
-		return nil
-	}
-	err = fmt.Errorf("%s: %w", s.Name, err)
-	if fault.Kind(err) != nil {
+// Topic returns the sink if it is a topic, and otherwise nil.
+func (s *Sink) Topic() *publish.Topic {
+	topic, _ := s.Sink.(*publish.Topic)
+	return topic
+}
+
+// dig looks at the sink's data for runs that its position does not show.
+func (s *Sink) dig(ctx context.Context) error {
+	if topic := s.Topic(); topic != nil {
+		survey, err := publish.NewSurvey(ctx, topic, nil, false)
+		s.reached = max(s.reached, survey.Highest)
+		return err
+	} else if traced, ok := s.Sink.(sink.Traceable); ok && s.At.HasData {
+		trace, err := traced.Trace(ctx)
+		s.reached = max(s.reached, trace.Run)
 		return err
 	}
-	s.Down = err
 	return nil
 }
 
@@ -71,8 +92,8 @@ func (s *Sink) overtaken(ctx context.Context, err error) bool {
 
 // abandon cuts the delivery that was open when the sink was located, if it still is.
 func (s *Sink) abandon(ctx context.Context) error {
-	topic, ok := s.Sink.(*publish.Topic)
-	if !ok || s.At.Open == nil {
+	topic := s.Topic()
+	if topic == nil || s.At.Open == nil {
 		return nil
 	}
 	spans, err := topic.Spans(ctx)
@@ -96,7 +117,7 @@ func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(do
 		if d == nil || err != nil {
 			return err
 		}
-		err = s.send(ctx, tracker, *d)
+		err = s.Send(ctx, tracker, *d)
 		switch {
 		case errors.Is(err, sink.ErrMoved):
 			err = s.Locate(ctx)
@@ -112,8 +133,8 @@ func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(do
 	return fault.Busy("other processes keep writing to it; run again when they have finished")
 }
 
-// send is Deliver as a phase.
-func (s *Sink) send(ctx context.Context, tracker *progress.Tracker, d sink.Delivery) error {
+// Send is Deliver as a phase.
+func (s *Sink) Send(ctx context.Context, tracker *progress.Tracker, d sink.Delivery) error {
 	before := make([]int64, len(d.Runs)+1) // the events ahead of each run
 	for i, run := range d.Runs {
 		before[i+1] = before[i]
@@ -125,6 +146,7 @@ func (s *Sink) send(ctx context.Context, tracker *progress.Tracker, d sink.Deliv
 	}
 	phase := tracker.Begin("deliver", s.Name, before[len(d.Runs)])
 	defer phase.End()
+	s.phase.Store(phase)
 	d.Runs = slices.Clone(d.Runs)
 	for i, run := range d.Runs {
 		d.Runs[i].Changes = func(ctx context.Context) (schemas.Stream[schemas.Change], error) {

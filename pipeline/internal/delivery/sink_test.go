@@ -35,13 +35,13 @@ func TestProgressOfADeliveryThatIsRetried(t *testing.T) {
 		d.Runs = append(d.Runs, sink.Run{Run: schemas.Run{Counts: schemas.Counts{Inserts: int64(inserts)}},
 			Changes: func(context.Context) (schemas.Stream[schemas.Change], error) { return &someInserts{inserts}, nil }})
 	}
-	tracker := progress.Track("t")
+	tracker := progress.Track("t", nil)
 	var seen []string
 	peek := func() {
 		at := tracker.Now()
 		seen = append(seen, fmt.Sprintf("%s %s%s %d/%d", at.Table, at.Phase, at.Sink, at.Rows, at.Total))
 	}
-	err := (&Sink{Sink: peekingSink{peek: peek}, Name: ":s"}).send(t.Context(), tracker, d)
+	err := (&Sink{Sink: peekingSink{peek: peek}, Name: ":s"}).Send(t.Context(), tracker, d)
 	peek()
 	if want := []string{"t deliver:s 1000/1000", "t deliver:s 1000/1000", "t work 0/0"}; err != nil || !slices.Equal(seen, want) {
 		t.Errorf("saw %q and %v, want %q", seen, err, want)

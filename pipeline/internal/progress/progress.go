@@ -4,6 +4,8 @@ package progress
 
 import (
 	"context"
+	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,17 +17,22 @@ type Moment struct {
 	Table, Phase, Sink string
 	Since              time.Time
 	Rows, Total        int64
+	Waiting            string
 }
 
 // Tracker holds a table's present phase.
 type Tracker struct {
 	table   string
+	log     *slog.Logger
 	current atomic.Pointer[Phase]
+
+	mu    sync.Mutex
+	waits []*waiting // the last of each sink
 }
 
 // Track starts a table in the phase that counts no rows.
-func Track(table string) *Tracker {
-	t := &Tracker{table: table}
+func Track(table string, log *slog.Logger) *Tracker {
+	t := &Tracker{table: table, log: log}
 	t.Begin("work", "", 0)
 	return t
 }
@@ -35,6 +42,9 @@ func (t *Tracker) Now() Moment {
 	p := t.current.Load()
 	now := p.start
 	now.Rows = p.Rows.Load()
+	if sink, what := t.waiting(); what != "" {
+		now.Sink, now.Waiting = sink, what
+	}
 	return now
 }
 
@@ -52,8 +62,12 @@ func (t *Tracker) Begin(name, sink string, total int64) *Phase {
 	return p
 }
 
-// End returns the table to the phase that counts no rows.
-func (p *Phase) End() { p.tracker.Begin("work", "", 0) }
+// End returns the table to the phase that counts no rows, unless another has begun.
+func (p *Phase) End() {
+	if p.tracker.current.Load() == p {
+		p.tracker.Begin("work", "", 0)
+	}
+}
 
 // Comparing makes a phase of sorted rows. It begins with the first that is
 // asked for, since a comparison table may have to be read before.

@@ -10,7 +10,7 @@ import (
 type rowStream = schemas.Stream[schemas.Row]
 
 func TestComparingBeginsWithTheFirstRow(t *testing.T) {
-	tracker := Track("t")
+	tracker := Track("t", nil)
 	rows := tracker.Comparing(endlessRows{}, 1000)
 	if at := tracker.Now(); at.Phase != "work" {
 		t.Errorf("before the first row: %+v", at)
@@ -29,7 +29,7 @@ func (endlessRows) Next(context.Context) (schemas.Row, bool, error) { return sch
 
 // BenchmarkMeter shows what counting adds to a row, with streams in parallel.
 func BenchmarkMeter(b *testing.B) {
-	p := Track("t").Begin("read", "", 0)
+	p := Track("t", nil).Begin("read", "", 0)
 	for name, open := range map[string]func() rowStream{
 		"plain":   func() rowStream { return endlessRows{} },
 		"metered": func() rowStream { return Meter(p, rowStream(endlessRows{})) },

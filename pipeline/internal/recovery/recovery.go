@@ -1,7 +1,8 @@
-// Package recovery compares a topic with the state, and rebuilds lost state from it. It reads no source.
+// Package recovery rebuilds lost state from a topic. It reads no source.
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/comparer"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
@@ -25,6 +27,7 @@ type Topic struct {
 	Name        string
 	Sender      delivery.Sender
 	SkipForeign bool
+	Definition  string // the source's, for a topic whose markers lack it
 }
 
 // Result is what Recover did.
@@ -45,8 +48,9 @@ type recovery struct {
 	archive *archive.Archive
 	result  Result
 
-	spans []publish.Span
-	last  *schemas.Run // the run at the topic's position, if there is one
+	spans  []publish.Span
+	source sink.Source  // of that run
+	last   *schemas.Run // the run at the topic's position, if there is one
 }
 
 // do can be cut short anywhere and done again: the topic is written to last.
@@ -69,16 +73,22 @@ func (r *recovery) do(ctx context.Context) error {
 }
 
 func (r *recovery) readMarkers(ctx context.Context) (err error) {
+	_, err = r.From.Position(ctx)
+	if errors.Is(err, sink.ErrRepair) {
+		_ = r.archive.Read(ctx) // the advice depends on whether there is a run to repair it from
+		return r.Sender.Explain(&delivery.Sink{Name: "kafka"}, err)
+	}
 	r.spans, err = r.From.Spans(ctx)
 	if err != nil {
 		return err
 	}
 	done := delivery.Closed(r.spans)
-	if i := slices.IndexFunc(done, func(s publish.Span) bool { return s.Run.ID == done[len(done)-1].Position.ID }); i >= 0 {
-		r.last = &done[i].Run
+	if i := slices.IndexFunc(done, func(s publish.Span) bool { return s.Position.Run > 0 && s.Run.ID == done[len(done)-1].Position.ID }); i >= 0 {
+		r.last, r.source = &done[i].Run, done[i].Source
 	}
 	if len(r.spans) == 0 || r.last == nil && (len(done) > 0 || r.spans[0].Silent) {
-		return fault.Damaged(`topic %s holds no run to recover; restore the state, or start afresh with "producer run %s", once any damaged state is moved away`, r.Name, r.Sender.Table)
+		return fault.Damaged(`topic %s holds no run to recover; restore the state, or move any that is damaged away and go on from the table as it is now, with "%s" and "%s"`,
+			r.Name, r.Sender.Command("run --baseline"), r.Sender.Command("repair"))
 	}
 	return nil
 }
@@ -122,6 +132,12 @@ func (r *recovery) examine(ctx context.Context) (intact bool, err error) {
 		return false, nil
 	}
 	_, err = r.Sender.Ask(ctx, &delivery.Sink{Sink: r.From})
+	if errors.Is(err, sink.ErrRepair) { // the topic is behind, and the state is sound
+		r.Sender.Log.Warn(r.Sender.Explain(&delivery.Sink{Name: "kafka"}, err).Error())
+		return true, nil
+	} else if delivery.StateAtFault(err) {
+		err = fault.Mark(fault.ErrDamaged, err)
+	}
 	return err == nil, err
 }
 
@@ -130,8 +146,8 @@ func (r *recovery) lastRows(ctx context.Context) (rows.Stream, error) {
 	all, err := r.From.Fold(ctx, delivery.Closed(r.spans), r.SkipForeign, r.archive.Sorter.Fold)
 	return rows.Checked(all, r.last, func(count int64) error {
 		return fault.Damaged(`topic %s does not hold the table as of run %d (it folds to %d rows, and the run had %d with another checksum), as happens after a baseline, "compare_to", "start: now" or retention. `+
-			`Restore the state, or move any that is left away and go on without the changes since that run: "producer run --baseline %s"`,
-			r.Name, r.last.Number, count, r.last.Rows, r.Sender.Table)
+			`Restore the state, or move any that is left away and go on from the table as it is now, with "%s" and "%s"`,
+			r.Name, r.last.Number, count, r.last.Rows, r.Sender.Command("run --baseline"), r.Sender.Command("repair"))
 	}), err
 }
 
@@ -145,7 +161,7 @@ func (r *recovery) storeLast(ctx context.Context) error {
 	if err := draft.Rebase(ctx, all); err != nil {
 		return err
 	}
-	_, err = draft.Commit(ctx, state.Manifest{Run: *r.last, Base: state.Recovered})
+	_, err = draft.Commit(ctx, state.Manifest{Run: *r.last, Base: state.Recovered, Source: cmp.Or(r.source.Definition, r.Definition), Witness: r.source.Witness})
 	return err
 }
 
@@ -157,7 +173,8 @@ func (r *recovery) storeOpen(ctx context.Context, open *publish.Span) error {
 	}
 	defer all.Close()
 	// It is not the run that was begun, so it has a new id, and no batch.
-	m := state.Manifest{Run: schemas.Run{Number: open.Run.Number, Time: open.Run.Time, Origin: open.Run.Origin, Table: open.Run.Table}}
+	m := state.Manifest{Run: schemas.Run{Number: open.Run.Number, Time: open.Run.Time, Origin: open.Run.Origin, Table: open.Run.Table},
+		Source: cmp.Or(open.Source.Definition, r.Definition), Witness: open.Source.Witness}
 	if open.Replay {
 		m.Number, m.Time = m.Number+1, m.Time.Add(time.Millisecond)
 	}

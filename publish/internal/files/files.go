@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -48,7 +49,7 @@ func (s folder) Position(context.Context) (sink.Position, error) {
 	}
 	var p positionFile
 	if err := json.Unmarshal(text, &p); err != nil || p.Format < 1 || p.Format == formatVersion && !p.valid() {
-		return sink.Position{}, fault.Damaged(`%s is damaged; restore it, or delete it and set "start" under "files"`, path)
+		return sink.Position{}, fault.Damaged(`%s is damaged; restore it or delete it, and then run "producer repair"`, path)
 	} else if p.Format > formatVersion {
 		return sink.Position{}, fault.Damaged("%s has format %d, from a newer version; upgrade the producer", path, p.Format)
 	}
@@ -67,6 +68,21 @@ func (s folder) unclaimed() (sink.Position, error) {
 		}
 	}
 	return sink.Position{}, err
+}
+
+// Trace goes by the name of the newest file.
+func (s folder) Trace(context.Context) (trace sink.Trace, err error) {
+	entries, err := os.ReadDir(s.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return trace, nil
+	}
+	for _, e := range entries {
+		if number, ok := strings.CutSuffix(e.Name(), ".avro"); ok && len(number) >= 10 {
+			run, _ := strconv.ParseInt(number, 10, 64) // 0 for a file that is not ours
+			trace.Run = max(trace.Run, run)
+		}
+	}
+	return trace, err
 }
 
 func (s folder) Prepare(_ context.Context, table *schemas.Table, dry bool) (sink.Limits, error) {

@@ -49,8 +49,12 @@ func (c Chain) Closed() Chain {
 }
 
 // EndOf returns the END of one of the chain's deliveries, or nil while it is open.
+// One that a new chain has left behind counts as cut.
 func (c Chain) EndOf(e Entry) *End {
-	return c[slices.IndexFunc(c, func(known Entry) bool { return known.BeginAt == e.BeginAt })].End
+	if i := slices.IndexFunc(c, func(known Entry) bool { return known.BeginAt == e.BeginAt }); i >= 0 {
+		return c[i].End
+	}
+	return &End{Cut: true}
 }
 
 // Tip returns the offset of the last END, or -1.
@@ -105,6 +109,9 @@ func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
 		return nil, err
 	}
 	end = max(end, reached)
+	if l.whole && end < l.next { // the topic has been made anew under a reader that follows it
+		l.started, l.next, l.follows, l.chain = false, 0, -1, nil
+	}
 	if !l.started {
 		if err := l.start(ctx, end); err != nil {
 			return nil, err
@@ -125,19 +132,20 @@ func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
 }
 
 func (l *Ledger) lost(offset int64) error {
-	return fault.Damaged("topic %s has lost its marker at offset %d; to fill the topics afresh, delete it and its data topic", l.topic, offset)
+	return sink.NeedsRepair("topic %s has lost its marker at offset %d", l.topic, offset)
 }
 
 // start moves to the BEGIN that the newest END names. Every END names a winning
 // BEGIN, so the rules can be applied from there.
 func (l *Ledger) start(ctx context.Context, end int64) error {
 	first, err := l.cluster.Offset(ctx, l.topic, 0, broker.Start)
+	if err == nil && first > 0 {
+		l.next, err = l.firstRestart(ctx, first, end)
+	}
 	if err != nil {
 		return err
-	} else if first > 0 {
-		return l.lost(0)
 	}
-	for window := int64(8); !l.whole && window < end; window *= 8 {
+	for window := int64(8); !l.whole && window < end-l.next; window *= 8 {
 		follows, found := map[int64]int64{}, false
 		err := schemas.Each(ctx, l.cluster.Read(l.topic, 0, end-window, end), func(r *broker.Record) error {
 			if begin, closing, _ := parse(r.Value); begin != nil {
@@ -163,7 +171,11 @@ func (l *Ledger) apply(r *broker.Record) error {
 		l.log.Warn("ignoring a record that is not a marker; nothing else should write to this topic", "topic", l.topic, "offset", r.Offset)
 	case err != nil:
 		return err
-	case begin != nil && open == nil && begin.Follows == l.follows && l.fits(begin.Head):
+	case begin != nil && begin.restartsAt(r.Offset):
+		l.chain = nil
+		l.share(begin)
+		l.chain = Chain{{Begin: begin, BeginAt: r.Offset}}
+	case begin != nil && !begin.Anew && open == nil && begin.Follows == l.follows && l.fits(begin.Head):
 		l.share(begin)
 		l.chain = append(l.chain, Entry{Begin: begin, BeginAt: r.Offset})
 	case end != nil && open != nil && end.Begin == open.BeginAt && l.fits(end.Head):

@@ -23,6 +23,8 @@ import (
 const (
 	// version covers the markers, and the bytes of the records between them.
 	version = 1
+	// versionLost is that of a BEGIN with Lost. An older reader would add the snapshot that follows to a changelog.
+	versionLost = 2
 
 	maxMarkerBytes   = 16 << 20
 	maxMarkerObjects = 200_000
@@ -66,6 +68,15 @@ type Begin struct {
 	KeySchema   string          `json:"key_schema"`
 	ValueSchema string          `json:"value_schema"`
 	Encodings   []Encoding      `json:"encodings"`
+	sink.Source
+
+	Repair bool `json:"repair,omitempty"`
+
+	// Anew begins a new chain, if this marker has landed at the offset At. Its
+	// delivery is all the records that were there before, whoever sent them.
+	Anew bool  `json:"anew,omitempty"`
+	At   int64 `json:"at,omitempty"`
+	Lost bool  `json:"lost,omitempty"` // those records are not all that were sent
 }
 
 // Encoding is the schema of a delivery's runs from one on. Without a registry the ids are 0.
@@ -80,7 +91,7 @@ type Encoding struct {
 
 // Mode returns the way in which the delivery sends its runs.
 func (b *Begin) Mode() sink.Mode {
-	return sink.Mode{Snapshot: b.Kind == "snapshot", Replay: b.Replay, Silent: b.Silent}
+	return sink.Mode{Snapshot: b.Kind == "snapshot", Replay: b.Replay, Silent: b.Silent, Repair: b.Repair}
 }
 
 // Encoding returns the encoding of one of the delivery's runs.
@@ -101,6 +112,8 @@ type End struct {
 	Checksum schemas.Checksum `json:"checksum"`
 	Position sink.Mark        `json:"position"`      // the topic's, from now on
 	Cut      bool             `json:"cut,omitempty"` // closed as it stood, because its runs were lost
+
+	NeedsRepair bool `json:"needs_repair,omitempty"` // only a repair may follow
 }
 
 var errForeign = errors.New("not a marker")
@@ -119,7 +132,7 @@ func parse(value []byte) (*Begin, *End, error) {
 	}{&h.Status, &h.Version}) != nil || h.Version < 1 {
 		return nil, nil, errForeign
 	}
-	if h.Version > version {
+	if h.Version > versionLost {
 		return nil, nil, fault.Damaged("a marker has format %d, from a newer version; upgrade the producer", h.Version)
 	}
 	if begin := new(Begin); h.Status == "BEGIN" && json.Unmarshal(value, begin) == nil && begin.valid() {

@@ -1,0 +1,217 @@
+// Package repair compares what sinks really hold with a snapshot, and sends them
+// the difference. It reads no source.
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
+	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/publish"
+	"github.com/fulldelta/fulldelta/schemas"
+	"github.com/fulldelta/fulldelta/state"
+)
+
+// Table is a table's sinks, and where their runs come from.
+type Table struct {
+	Set    *delivery.Set    // nil for a table that is only there for "load"
+	Loader *delivery.Loader // nil without a target that "load" feeds
+
+	SkipForeign bool
+	Progress    *progress.Tracker
+	Log         *slog.Logger
+}
+
+// Options are the choices for one repair.
+type Options struct {
+	Only   string // a sink's name, or "" for all
+	DryRun bool
+	// Guard judges a difference after which there are so many rows, and returns the flags that it took to pass.
+	Guard func(d sink.Difference, rows int64) (approved []string, err error)
+}
+
+// Mended is pipeline.RepairedSink, which describes the fields.
+type Mended struct {
+	Sink string
+	schemas.Counts
+	Note string
+}
+
+type repairer struct {
+	Table
+	Options
+}
+
+// Repair mends each sink that it can, and reports on those. The caller holds the table's lock.
+func Repair(ctx context.Context, t Table, o Options) ([]Mended, error) {
+	r := repairer{t, o}
+	chosen, err := r.choose()
+	if err != nil {
+		return nil, err
+	}
+	survey, err := r.locate(ctx, chosen)
+	if err != nil {
+		return nil, err
+	}
+	var report []Mended
+	var errs []error
+	done := func(s *delivery.Sink, m Mended, err error) {
+		m.Sink = s.Name
+		if err != nil {
+			m.Note = "not repaired"
+			errs = append(errs, fmt.Errorf("%s: %w", s.Name, err))
+		}
+		report = append(report, m)
+	}
+	if survey != nil {
+		m, err := r.topicRepair(chosen[0]).do(r.Progress.Watch(ctx, chosen[0].Name), survey)
+		done(chosen[0], m, err)
+		chosen = chosen[1:]
+	}
+	if err := r.storeIdleRun(ctx, chosen); err != nil {
+		return report, errors.Join(append(errs, err)...)
+	}
+	for _, s := range chosen {
+		if s.Down != nil && !errors.Is(s.Down, sink.ErrRepair) && (s.Topic() != nil || !errors.Is(s.Down, fault.ErrRefused)) {
+			report, errs = append(report, Mended{Sink: s.Name, Note: "not repaired"}), append(errs, s.Down)
+			continue
+		}
+		m, err := r.mend(r.Progress.Watch(ctx, s.Name), s)
+		done(s, m, err)
+	}
+	return report, errors.Join(errs...)
+}
+
+// sinks lists those that runs go to, and then those that "load" feeds.
+func (t Table) sinks() (all []*delivery.Sink) {
+	if t.Set != nil {
+		all = append(all, t.Set.Sinks...)
+	}
+	if t.Loader != nil {
+		all = append(all, t.Loader.Targets...)
+	}
+	return all
+}
+
+// supply returns the best place to get a snapshot from.
+func (t Table) supply() delivery.Supply {
+	if t.Set != nil {
+		return t.Set.Sender
+	}
+	return t.Loader
+}
+
+func (r repairer) choose() ([]*delivery.Sink, error) {
+	if r.Only == "" {
+		return r.sinks(), nil
+	}
+	var names []string
+	for _, s := range r.sinks() {
+		// A target can go without the word "target", and so without quotes in a shell.
+		if s.Name == r.Only || s.Name == "target "+r.Only {
+			return []*delivery.Sink{s}, nil
+		}
+		names = append(names, strconv.Quote(s.Name))
+	}
+	return nil, fault.Config("there is no sink %q; give --sink one of %s", r.Only, strings.Join(names, ", "))
+}
+
+// locate refuses the repair if any sink is ahead of the state. It returns the topic's survey, if that is to be repaired.
+func (r repairer) locate(ctx context.Context, chosen []*delivery.Sink) (*publish.Survey, error) {
+	if r.Set == nil {
+		return nil, r.Loader.Refresh(ctx)
+	}
+	if err := r.Set.Locate(ctx); err != nil {
+		return nil, err
+	}
+	newest, err := r.Set.Archive.Find(ctx, 0)
+	if err != nil {
+		return nil, errors.Join(err, r.Set.LeftBehind(false))
+	}
+	if len(r.Set.Sinks) == 0 {
+		return nil, nil
+	}
+	s := r.Set.Sinks[0]
+	if s.Topic() == nil || s.Down != nil && !errors.Is(s.Down, sink.ErrRepair) {
+		return nil, nil
+	}
+	known, err := r.Set.Runs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := publish.NewSurvey(ctx, s.Topic(), known, false)
+	switch {
+	case err != nil:
+		s.Down = fmt.Errorf("%s: %w", s.Name, err)
+	case survey.Highest > newest.Number:
+		return nil, fmt.Errorf("%s: %w", s.Name, r.Set.BlameState(fmt.Errorf("it has a part of run %d, but the newest stored run is %d", survey.Highest, newest.Number)))
+	case s == chosen[0]:
+		return survey, nil
+	}
+	return nil, nil
+}
+
+// storeIdleRun stores a run without changes if one is needed: to put back a change time
+// that lies in the future, or for a sink to get what a baseline has skipped under.
+func (r repairer) storeIdleRun(ctx context.Context, chosen []*delivery.Sink) error {
+	if r.Set == nil || r.DryRun {
+		return nil
+	}
+	needed := archive.Ahead(r.Set.Archive.Latest().Time)
+	for _, s := range chosen {
+		needed = s.AskForNet() || needed
+	}
+	if !needed {
+		return nil
+	}
+	draft := r.Set.Archive.BeginRepair(uuid.NewString())
+	defer draft.Abort(ctx)
+	if _, err := commit(ctx, r.Set, draft, nil); err != nil {
+		return err
+	}
+	if len(r.Set.Sinks) == 0 {
+		return nil
+	}
+	if s := r.Set.Sinks[0]; s.Topic() != nil && s.Down == nil && r.Only == "" {
+		return r.Set.Explain(s, r.Set.Sender.CatchUp(ctx, s))
+	}
+	return nil
+}
+
+// commit stores a repair, whose snapshot is the last run's.
+func commit(ctx context.Context, set *delivery.Set, draft *state.Draft, approved []string) (*state.Manifest, error) {
+	last := set.Archive.Latest()
+	at, err := set.Archive.RepairTime(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m := state.Manifest{Run: schemas.Run{Number: last.Number + 1, Time: at, Origin: last.Origin, Table: last.Table},
+		Base: state.Repaired, Source: last.Source, Witness: last.Witness, Partial: last.Partial, Limits: last.Limits, Approved: approved}
+	if err := set.Describe(&m); err != nil {
+		return nil, err
+	}
+	stored, err := draft.Commit(ctx, m)
+	if err == nil && at.Before(last.Time) {
+		set.Log.Info("the change time has been put back", "from", last.Time.Format(time.RFC3339), "to", at.Format(time.RFC3339))
+	}
+	return stored, err
+}
+
+// errMoved takes the place of sink.ErrMoved: a repair is computed for one position, and so cannot simply go on.
+func errMoved(err error) error {
+	if errors.Is(err, sink.ErrMoved) {
+		return fault.Busy("another process has written to it meanwhile; try again when that has ended")
+	}
+	return err
+}

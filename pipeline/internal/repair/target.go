@@ -1,0 +1,146 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
+	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
+	"github.com/fulldelta/fulldelta/schemas"
+)
+
+// mend repairs a target or a folder.
+func (r repairer) mend(ctx context.Context, s *delivery.Sink) (m Mended, err error) {
+	if err := s.Locate(ctx); err != nil {
+		return m, err
+	}
+	runs, err := r.supply().Runs(ctx)
+	if err != nil {
+		return m, err
+	} else if len(runs) == 0 {
+		return Mended{Note: "there is no run yet"}, nil
+	}
+	if err := r.refuseAhead(ctx, s); err != nil {
+		return m, err
+	}
+	rows, compares := s.Sink.(sink.Comparable)
+	compares = compares && s.WholeTable
+	if s.HasLostPosition() && !compares {
+		if err := r.findPosition(ctx, s, runs); err != nil {
+			return m, err
+		}
+	}
+	if !r.DryRun && !s.HasLostPosition() {
+		if err := r.catchUp(ctx, s); err != nil {
+			return m, err
+		}
+	}
+	last := runs[len(runs)-1]
+	if s.Follower && r.Set != nil && r.Set.Sinks[0].At.Mark != markOf(last) && !r.DryRun {
+		return m, fault.Damaged(`it follows the topic, which lacks run %d; repair that first`, last.Number)
+	}
+	newest, err := r.supply().Snapshot(ctx, markOf(last))
+	if newest == nil {
+		return m, cmp.Or(err, fault.Busy("another run has pruned run %d meanwhile; try again", last.Number))
+	}
+	if compares {
+		m, err = r.reconcile(ctx, s, rows, newest)
+	} else if s.At.Mark != newest.Mark() || s.Skipped() != nil {
+		m, err = r.sendNet(ctx, s, newest)
+	}
+	return m, errMoved(err)
+}
+
+func markOf(run schemas.Run) sink.Mark { return sink.Mark{Run: run.Number, ID: run.ID} }
+
+// refuseAhead covers the targets that "load" feeds; the others have been asked before anything was changed.
+func (r repairer) refuseAhead(ctx context.Context, s *delivery.Sink) error {
+	if !s.Follower {
+		return nil
+	} else if r.Set == nil {
+		return r.Loader.RefuseAhead(ctx, s)
+	}
+	if _, err := r.Set.Pending(ctx, s); delivery.StateAtFault(err) {
+		return r.Set.BlameState(err)
+	}
+	return nil
+}
+
+// catchUp gives the sink the runs that it can take one by one, so that no history loses a version.
+func (r repairer) catchUp(ctx context.Context, s *delivery.Sink) error {
+	var supplies []delivery.Supply
+	if s.Follower && (r.Set == nil || r.Set.Sinks[0].Down == nil) {
+		if err := r.Loader.Refresh(ctx); err != nil {
+			return err
+		}
+		supplies = append(supplies, r.Loader)
+	}
+	if r.Set != nil && (!s.Follower || r.Set.Sinks[0].At.Run == r.Set.Archive.Latest().Number) {
+		supplies = append(supplies, r.Set.Sender)
+	}
+	s.RunByRun = r.Set != nil
+	for _, from := range supplies {
+		err := from.CatchUp(ctx, s)
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, fault.ErrRefused):
+			r.Log.Warn("going past a run that the sink cannot take", "sink", s.Name, "cause", err.Error())
+		case !errors.Is(err, sink.ErrRepair) && !delivery.StateAtFault(err):
+			return err
+		}
+		if err := s.Locate(ctx); err != nil { // some runs may have gone in
+			return err
+		}
+	}
+	return nil
+}
+
+// reconcile writes the rows in which a mirror or a history differs from the newest snapshot.
+func (r repairer) reconcile(ctx context.Context, s *delivery.Sink, rows sink.Comparable, newest *sink.Run) (m Mended, err error) {
+	approve := func(d sink.Difference) error {
+		_, err := r.Guard(d, newest.Rows)
+		return err
+	}
+	var d sink.Difference
+	if r.DryRun {
+		d, err = r.compareTarget(ctx, s, newest, rows.Compare)
+		if s.At.Run > 0 && s.At.Run < newest.Number {
+			m.Note = "this includes the runs that are pending"
+		} else if err == nil {
+			err = approve(d)
+		}
+	} else {
+		d, err = r.compareTarget(ctx, s, newest, func(ctx context.Context, to *sink.Repair) (sink.Difference, error) {
+			return rows.Repair(ctx, to, approve)
+		})
+		if err == nil {
+			s.At = sink.Position{Mark: newest.Mark()}
+		}
+	}
+	m.Counts = d.Counts
+	return m, err
+}
+
+// compareTarget has a target compare itself with a snapshot, as a phase.
+func (t Table) compareTarget(ctx context.Context, s *delivery.Sink, snapshot *sink.Run, compare func(context.Context, *sink.Repair) (sink.Difference, error)) (sink.Difference, error) {
+	phase := t.Progress.Begin("compare", s.Name, snapshot.Rows)
+	defer phase.End()
+	to := &sink.Repair{After: s.At, Snapshot: *snapshot, BeganEmpty: s.BeganEmpty()}
+	to.Snapshot.Changes = func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+		changes, err := snapshot.Changes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		phase.Rows.Store(0)
+		return progress.Meter(phase, changes), nil
+	}
+	d, err := compare(ctx, to)
+	if d.Strays > 0 {
+		t.Log.Warn("it holds rows that the table does not, and they stay, as they may be someone else's", "sink", s.Name, "rows", d.Strays)
+	}
+	return d, err
+}
