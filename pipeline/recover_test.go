@@ -110,12 +110,11 @@ func TestBaseline(t *testing.T) {
 	s.csv("1,unsent 2,x 3,unsent")
 	equal(t, s.run("u 2")[0].ID, "4:1")
 	equal(t, []string{s.fileOps(3), s.fileOps(4)}, []string{"", "u"})
-	if v := s.verify(); v.TopicRun != 0 || !strings.Contains(v.Note, "1 rows are missing, 1 differ") {
-		t.Errorf("verify gave %+v", v)
-	}
+	_, err := s.open().Verify(t.Context(), pipeline.VerifyOptions{Topic: true})
+	fails(t, err, pipeline.ExitDamaged, "1 rows are missing, 1 differ", "producer repair t")
 
 	s.loseState()
-	_, err := s.open().Recover(t.Context(), pipeline.RecoverOptions{Table: "t"})
+	_, err = s.open().Recover(t.Context(), pipeline.RecoverOptions{Table: "t"})
 	fails(t, err, pipeline.ExitDamaged, "does not hold the table", "--baseline")
 	equal(t, s.stateFiles(), nil)
 }

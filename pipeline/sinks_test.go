@@ -71,12 +71,12 @@ func TestASinkWhoseRunsWerePruned(t *testing.T) {
 	must(t, run("files: out", "1,a"))
 	must(t, run("", "1,b"))
 	must(t, run("", "1,c"))
-	fails(t, run("files: out", "1,d"), pipeline.ExitDamaged, "no longer stored", "Empty the sink")
+	fails(t, run("files: out", "1,d"), pipeline.ExitDamaged, "no longer stored", "producer repair t")
 	must(t, os.Remove(s.path("out", "t", "_position.json")))
-	fails(t, run("files: out", "1,d"), pipeline.ExitDamaged, `"start"`)
+	fails(t, run("files: out", "1,d"), pipeline.ExitDamaged, "no record of which runs", "producer repair t")
 	must(t, os.RemoveAll(s.path("out")))
-	must(t, run("files: out", "1,d"))
-	equal(t, []string{s.fileOps(3), s.fileOps(4)}, []string{"r", "u"})
+	must(t, run("files: out", "1,e"))
+	equal(t, []string{s.fileOps(5), s.fileOps(6)}, []string{"r", "u"})
 }
 
 func TestABatchRunsOnce(t *testing.T) {
@@ -95,7 +95,7 @@ func TestChangeTimesAscend(t *testing.T) {
 	s := csvSite(t)
 	s.csv("1,a")
 	future := march(1).AddDate(100, 0, 0)
-	equal(t, s.runWith(pipeline.RunOptions{ChangeTime: future}, "c 1")[0].Time, future.UnixMilli())
+	equal(t, s.runWith(pipeline.RunOptions{ChangeTime: future, Allow: pipeline.Allow{Future: true}}, "c 1")[0].Time, future.UnixMilli())
 	s.csv("1,b")
 	_, err := s.try(pipeline.RunOptions{ChangeTime: future})
 	fails(t, err, pipeline.ExitConfig, "not later than that of run 1")

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/pipeline"
@@ -139,14 +140,22 @@ func (s *site) sends(do func() error, want ...string) []testenv.Event {
 		partition int32
 		offset    int64
 	}
-	old := map[place]bool{}
-	for _, e := range s.events(s.topic()) {
-		old[place{e.Partition, e.Offset}] = true
+	places := func() map[place]bool {
+		all := map[place]bool{}
+		must(s.t, testenv.Records(s.t.Context(), s.brokers, s.topic(), func(r *kgo.Record) error {
+			all[place{r.Partition, r.Offset}] = true
+			return nil
+		}))
+		return all
 	}
+	old := places()
 	if err := do(); err != nil {
 		s.t.Fatal(err)
 	}
-	fresh := slices.DeleteFunc(s.events(s.topic()), func(e testenv.Event) bool { return old[place{e.Partition, e.Offset}] })
+	var fresh []testenv.Event
+	if len(want) > 0 || !maps.Equal(places(), old) { // old records cannot be decoded while their markers are lost
+		fresh = slices.DeleteFunc(s.events(s.topic()), func(e testenv.Event) bool { return old[place{e.Partition, e.Offset}] })
+	}
 	if len(want) != 1 || want[0] != anything {
 		equal(s.t, brief(fresh), want)
 	}

@@ -198,6 +198,12 @@ func (s *site) goesOn(sent []int) {
 	must(s.t, s.night(4))
 	s.sinksHold(append(slices.Clone(sent), 4)...)
 	_, err := s.open().Verify(s.t.Context(), pipeline.VerifyOptions{Topic: true})
+	if !slices.Contains(sent, 3) { // a baseline has skipped that night
+		fails(s.t, err, pipeline.ExitDamaged, "producer repair t")
+		_, err = s.tryRepair(pipeline.RepairOptions{})
+		must(s.t, err)
+		_, err = s.open().Verify(s.t.Context(), pipeline.VerifyOptions{Topic: true})
+	}
 	must(s.t, err)
 }
 

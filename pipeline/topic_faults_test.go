@@ -101,18 +101,24 @@ func (s topicSite) intrude(topic string) int64 {
 	return record.Offset
 }
 
-// stops is refuses for a topic that the checking consumer cannot decode.
-func (s topicSite) stops(code int, message ...string) {
+// stops expects a run to be stored, but to end with an exit code and a message, and to send the topic nothing.
+func (s topicSite) stops(code int, message ...string) pipeline.Result {
 	s.t.Helper()
 	count := func() (n int) {
 		must(s.t, testenv.Records(s.t.Context(), s.brokers, s.topic(), func(*kgo.Record) error { n++; return nil }))
 		return n
 	}
-	records, state := count(), s.stateFiles()
-	_, err := s.try(pipeline.RunOptions{})
-	fails(s.t, err, code, message...)
+	records := count()
+	r, err := s.try(pipeline.RunOptions{})
+	fails(s.t, err, code, append(message, "the changes are stored")...)
 	equal(s.t, count(), records)
-	equal(s.t, s.stateFiles(), state)
+	return r
+}
+
+// trim deletes a partition's records before an offset.
+func (s topicSite) trim(topic string, partition int32, before int64) {
+	deleted, err := s.admin.DeleteRecords(s.t.Context(), kadm.Offsets{topic: {partition: {Topic: topic, Partition: partition, At: before}}})
+	must(s.t, errors.Join(err, deleted.Error()))
 }
 
 func (s topicSite) succeeds() pipeline.Result {
@@ -125,7 +131,7 @@ func (s topicSite) succeeds() pipeline.Result {
 func (s topicSite) refills() {
 	s.t.Helper()
 	s.run("c 1", "u 1", "c 2", "c 3")
-	equal(s.t, s.verify().TopicRun, 3)
+	s.addsUp()
 }
 
 func (s topicSite) movesToANewTopic() {
@@ -137,14 +143,14 @@ func (s topicSite) movesToANewTopic() {
 
 func TestDataTopicDeletedOrRecreated(t *testing.T) {
 	s := newTopicSite(t).twoRuns()
-	remedy := "delete both " + s.topic() + " and " + s.runsTopic()
 	s.drop(s.topic())
-	s.refuses(pipeline.ExitDamaged, "does not exist", remedy)
+	s.stops(pipeline.ExitDamaged, "does not exist", "producer repair t")
 	s.create(s.topic(), 1, nil)
-	s.refuses(pipeline.ExitDamaged, "has 1 partitions", remedy)
+	s.stops(pipeline.ExitDamaged, "has 1 partitions", "producer repair t")
 	s.drop(s.topic())
 	s.create(s.topic(), 3, nil)
-	s.refuses(pipeline.ExitDamaged, "ends at offset 0", remedy)
+	s.stops(pipeline.ExitDamaged, "ends at offset 0", "producer repair t")
+
 	s.drop(s.topic(), s.runsTopic())
 	s.refills()
 }
@@ -153,14 +159,14 @@ func TestRunsTopicDeleted(t *testing.T) {
 	t.Parallel()
 	for start, want := range map[string][]string{
 		"beginning": {"c 1", "u 1", "c 1", "u 1", "c 2", "c 2", "c 3"},
-		"snapshot":  {"c 1", "u 1", "r 1", "c 2", "r 2", "c 3"},
-		"now":       {"c 1", "u 1", "c 2", "c 3"},
+		"snapshot":  {"c 1", "u 1", "r 1", "c 2", "r 2", "r 3"},
+		"now":       {"c 1", "u 1", "c 2"},
 		"":          nil,
 	} {
 		t.Run(start, func(t *testing.T) {
 			s := newTopicSite(t).twoRuns()
 			s.drop(s.runsTopic())
-			s.stops(pipeline.ExitDamaged, "holds data", `empty it, or set its "start"`)
+			s.stops(pipeline.ExitDamaged, "holds data", "producer repair t")
 			if start == "" {
 				s.drop(s.topic())
 				s.refills()
@@ -184,19 +190,10 @@ func TestRunsTopicMustKeepItsMarkers(t *testing.T) {
 	s.twoRuns()
 	for _, c := range [][3]string{{"retention.ms", "86400000", "-1"}, {"retention.bytes", "1000000000", "-1"}, {"cleanup.policy", "compact", "delete"}} {
 		s.set(s.runsTopic(), c[0], c[1])
-		s.refuses(pipeline.ExitConfig, c[0]+"="+c[1], "set it to "+c[2])
+		s.stops(pipeline.ExitConfig, c[0]+"="+c[1], "set it to "+c[2])
 		s.set(s.runsTopic(), c[0], c[2])
 	}
 	s.run("c 3")
-}
-
-func TestRunsTopicWithoutItsStart(t *testing.T) {
-	s := newTopicSite(t).twoRuns()
-	deleted, err := s.admin.DeleteRecords(t.Context(), kadm.Offsets{s.runsTopic(): {0: {Topic: s.runsTopic(), At: 2}}})
-	must(t, errors.Join(err, deleted.Error()))
-	s.refuses(pipeline.ExitDamaged, "has lost its marker at offset 0", "delete it and its data topic")
-	s.drop(s.topic(), s.runsTopic())
-	s.refills()
 }
 
 func TestForeignRecordInTheRunsTopic(t *testing.T) {

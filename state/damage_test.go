@@ -128,9 +128,9 @@ func TestVerifyChecksTotals(t *testing.T) {
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	s := new(storetest.Memory)
-	rest := "\"format\":2,\"run\":{}}\n"
+	rest := "\"format\":3,\"run\":{}}\n"
 	storetest.Write(t, s, testPrefix+manifestName(1), string(seal([]byte(rest)))+rest)
-	if _, err := openSmall(t.Context(), s); !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), "format 2") {
+	if _, err := openSmall(t.Context(), s); !errors.Is(err, fault.ErrConfig) || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("Open = %v", err)
 	}
 }

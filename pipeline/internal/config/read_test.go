@@ -58,6 +58,7 @@ temp_dir: tmp
 parallel: 4
 timeout: 1h30m
 retry_for: 0s
+lock_wait: 0s
 connections:
   dwh: ${TEST_URL}
 kafka:
@@ -149,7 +150,7 @@ func TestLeastConfig(t *testing.T) {
 	same(t, c.Tables[0].Topic, "erp.t")
 	same(t, c, &Config{
 		Path: c.Path, Name: "erp", State: filepath.Join(filepath.Dir(c.Path), ".producer"), KeepRuns: 100, KeepSnapshots: 3,
-		Memory: 128 << 20, Parallel: 1, RetryFor: 2 * time.Minute, Connections: c.Connections, Tables: c.Tables,
+		Memory: 128 << 20, Parallel: 1, RetryFor: 2 * time.Minute, LockWait: time.Minute, Connections: c.Connections, Tables: c.Tables,
 	})
 }
 
