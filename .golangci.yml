@@ -64,7 +64,7 @@ linters:
             - {pkg: github.com/fulldelta/fulldelta/pipeline/internal/delivery, desc: a capture delivers nothing}
             - &connect {pkg: github.com/fulldelta/fulldelta/pipeline/internal/connect, desc: a step is given its connections}
         delivery:
-          files: ["${base-path}/pipeline/internal/{delivery,archive,recovery}/**", "!$test"]
+          files: ["${base-path}/pipeline/internal/{delivery,archive,repair,recovery}/**", "!$test"]
           deny:
             - *source
             - *db

@@ -124,5 +124,5 @@ func (m *Manifest) undoes(parent *Manifest) bool {
 
 func damaged(name, how string, args ...any) error {
 	return fault.Damaged(`state file %s %s; restore the table's state from a backup, or move its folder away `+
-		`and run "producer recover TABLE" or "producer run --baseline TABLE"`, name, fmt.Sprintf(how, args...))
+		`and run "producer recover TABLE" or, failing that, "producer run --baseline TABLE" and "producer repair TABLE"`, name, fmt.Sprintf(how, args...))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
@@ -14,7 +15,7 @@ const lockName = "lock"
 // process. Put, not the lock, decides between concurrent runs.
 func Lock(dir string) (unlock func(), err error) {
 	if err := makeDir(dir); err != nil {
-		return nil, withRemedy(err)
+		return nil, cmp.Or(brokenLink(dir), withRemedy(err))
 	}
 	lock := flock.New(filepath.Join(dir, lockName), flock.SetPermissions(0o600))
 	held, err := lock.TryLock()

@@ -51,9 +51,6 @@ func (l *Ledger) Salvage(ctx context.Context) (Remains, error) {
 // anything has been written since the remains were read.
 func (l *Ledger) Restart(ctx context.Context, left Remains, b *Begin, e *End) error {
 	b.Status, b.Version, b.Follows, b.Anew, b.At = "BEGIN", version, left.tip, true, left.next
-	if b.Lost {
-		b.Version = versionLost
-	}
 	l.mu.Lock()
 	l.started, l.next, l.follows, l.chain = true, left.next, left.tip, nil
 	l.mu.Unlock()

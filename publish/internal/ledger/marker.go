@@ -23,8 +23,6 @@ import (
 const (
 	// version covers the markers, and the bytes of the records between them.
 	version = 1
-	// versionLost is that of a BEGIN with Lost. An older reader would add the snapshot that follows to a changelog.
-	versionLost = 2
 
 	maxMarkerBytes   = 16 << 20
 	maxMarkerObjects = 200_000
@@ -132,7 +130,7 @@ func parse(value []byte) (*Begin, *End, error) {
 	}{&h.Status, &h.Version}) != nil || h.Version < 1 {
 		return nil, nil, errForeign
 	}
-	if h.Version > versionLost {
+	if h.Version > version {
 		return nil, nil, fault.Damaged("a marker has format %d, from a newer version; upgrade the producer", h.Version)
 	}
 	if begin := new(Begin); h.Status == "BEGIN" && json.Unmarshal(value, begin) == nil && begin.valid() {

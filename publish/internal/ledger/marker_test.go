@@ -26,7 +26,7 @@ var samples = map[string]error{
 	beginText: nil,
 	endText:   nil,
 	edited(endText, `"rows"`, `"unknown":1,"rows"`):   nil,
-	edited(endText, `"fulldelta":1`, `"fulldelta":3`): fault.ErrDamaged,
+	edited(endText, `"fulldelta":1`, `"fulldelta":2`): fault.ErrDamaged,
 	``:                                 errForeign,
 	`null`:                             errForeign,
 	`{"status":"END"}`:                 errForeign,
