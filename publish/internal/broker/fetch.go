@@ -19,8 +19,11 @@ import (
 )
 
 const (
-	fetchBytes  = 512 << 10
-	fetchWaitMS = 100
+	fetchBytes = 512 << 10
+
+	// Only offsets that exist are asked for, so this is not spent at a partition's
+	// end. Some brokers give up a read from tiered storage after it.
+	fetchWaitMS = 10_000
 )
 
 // Record is a record as read. Its bytes are valid until the next one is read.
@@ -34,7 +37,8 @@ type Record struct {
 
 // Read returns the records of a partition from one offset up to, and without,
 // another that the partition has reached. Offsets that compaction or retention
-// took are passed over; transaction markers count as records.
+// took are passed over, if a later batch or the log's start shows that they
+// are gone; transaction markers count as records.
 func (c *Cluster) Read(topic string, partition int, from, to int64) schemas.Stream[*Record] {
 	return &reader{cluster: c, topic: topic, partition: partition, next: from, to: to}
 }
@@ -102,7 +106,10 @@ func (r *reader) open(batches [][]byte) error {
 	return nil
 }
 
-// fetch opens the batch that holds r.next, or the first one after it.
+// fetch opens the batch that holds r.next or the first one after it, or moves on to the log's start.
+//
+// An empty answer proves nothing: slow tiered storage gives it, and so does a quota. Compaction
+// does not, as it spares the newest segment and a broker reads on to the next batch that is left.
 func (r *reader) fetch(ctx context.Context, client *kafka.Client) error {
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -114,22 +121,27 @@ func (r *reader) fetch(ctx context.Context, client *kafka.Client) error {
 	}
 	got := x.response.Topics[0].Partitions[0]
 	code := kafka.Error(cmp.Or(got.ErrorCode, x.response.ErrorCode))
+	start := got.LogStartOffset
 	if code == kafka.OffsetOutOfRange {
-		if start, err := r.cluster.Offset(ctx, r.topic, r.partition, Start); err == nil {
-			r.next = max(r.next, start)
+		var err error
+		start, err = r.cluster.Offset(ctx, r.topic, r.partition, Start)
+		if err != nil {
+			return code
 		}
 	}
 	batches := split(got.RecordBatches, r.next)
 	switch {
-	case code != 0:
+	case code != 0 && code != kafka.OffsetOutOfRange:
 		return code
 	case len(batches) > 0:
 		return r.open(batches)
-	case len(got.RecordBatches) > 0 || got.HighWatermark < r.to || x.response.ThrottleMillis > 0:
-		return kafka.OffsetNotAvailable
+	case start > r.next:
+		r.next = start
+		return nil
+	case code != 0:
+		return code
 	}
-	r.next = r.to
-	return nil
+	return fmt.Errorf("the broker sends no records at offset %d, though the partition has reached %d; its storage may be slow", r.next, r.to)
 }
 
 // rawFetch is a fetch that kafka-go routes and sends, but whose answer it leaves to us. It would
