@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"bytes"
+
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -23,6 +25,27 @@ const (
 	keyColumnOverhead = 21
 )
 
+// weight is the part of an event's size that differs between the changes of one run.
+func (l Limits) weight(c schemas.Change) int {
+	if l.OneImage {
+		return 2*len(c.Key) + len(c.Image())
+	}
+	return 2*len(c.Key) + len(c.Before) + len(c.After)
+}
+
+// Largest keeps copies of those of a run's changes that make the largest event, one for
+// each format. Limits that are learnt later fit all of the changes if they fit these.
+type Largest [2]schemas.Change
+
+// Note looks at a change.
+func (l *Largest) Note(c schemas.Change) {
+	for i, format := range []Limits{{}, {OneImage: true}} {
+		if format.weight(c) > format.weight(l[i]) {
+			l[i] = schemas.Change{Key: bytes.Clone(c.Key), Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
+		}
+	}
+}
+
 // Gate returns a check of run's changes against the limits. It is not safe for
 // concurrent use, and its errors name the key.
 func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
@@ -30,11 +53,7 @@ func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
 	fixed := eventOverhead + 2*keyColumnOverhead*len(run.Table.Key) + len(o.Version+o.Connector+o.Name+o.DB+o.Schema+o.Table)
 	columns := l.columnGate(run.Table)
 	return func(c schemas.Change) error {
-		size := len(c.Before) + len(c.After)
-		if l.OneImage {
-			size = len(c.Image())
-		}
-		size += fixed + 2*len(c.Key)
+		size := fixed + l.weight(c)
 		if l.EventBytes > 0 && size > l.EventBytes {
 			return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
 				codec.KeyText(c.Image()), size, l.EventBytes)

@@ -125,7 +125,7 @@ func (c *Capture) Prepare(ctx context.Context) (err error) {
 		return err
 	}
 	// Some limits are known only once a sink is created.
-	return passes(c.sinks.Gates(&c.Manifest.Run), c.tally.largest)
+	return passes(c.sinks.Gates(&c.Manifest.Run), c.tally.largest[:]...)
 }
 
 // compare adds the differences between the draft's base and the rows to the draft.

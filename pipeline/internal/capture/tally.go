@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/fulldelta/fulldelta/comparer"
@@ -16,16 +15,16 @@ type tally struct {
 	codec *schemas.Codec
 
 	sink.Difference
-	read    int64          // rows
-	largest schemas.Change // a copy
+	read    int64 // rows
+	largest sink.Largest
 }
 
-func size(c schemas.Change) int { return 2*len(c.Key) + len(c.Before) + len(c.After) }
-
-func passes(gates []func(schemas.Change) error, c schemas.Change) error {
-	for _, gate := range gates {
-		if err := gate(c); err != nil {
-			return err
+func passes(gates []func(schemas.Change) error, changes ...schemas.Change) error {
+	for _, c := range changes {
+		for _, gate := range gates {
+			if err := gate(c); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -36,9 +35,7 @@ func (t *tally) compare(ctx context.Context, base rows.Stream, in *input, each f
 	changes := comparer.Diff(base, in.rows, in.rules)
 	err := schemas.Each(ctx, changes, func(c schemas.Change) error {
 		t.Note(t.codec, c)
-		if size(c) > size(t.largest) {
-			t.largest = schemas.Change{Key: bytes.Clone(c.Key), Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
-		}
+		t.largest.Note(c)
 		if err := passes(t.gates, c); err != nil {
 			return err
 		}
