@@ -122,6 +122,14 @@ func (f folder) mark(ctx context.Context, name string) error {
 	return nil
 }
 
+// markIfRoom is for a head, which only makes the loss of a manifest show.
+func (f folder) markIfRoom(ctx context.Context, name string) error {
+	if err := f.mark(ctx, name); !store.IsFull(err) {
+		return err
+	}
+	return nil
+}
+
 // list returns the table's files, without the prefix.
 func (f folder) list(ctx context.Context) ([]string, error) {
 	names, err := f.store.List(ctx, f.prefix)

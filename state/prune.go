@@ -2,7 +2,10 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,14 +78,18 @@ func (h *History) Prune(ctx context.Context, r Retention) (removed int, err erro
 			return 0, h.files.missing(ctx, p.Name, v.latest.snapshotPruned)
 		}
 	}
-	if head := headName(v.latest.location.Slot); !listed(names, head) {
-		err = h.files.mark(ctx, head)
+	head := headName(v.latest.location.Slot)
+	if !listed(names, head) {
+		err = h.files.markIfRoom(ctx, head)
 	}
 	if err == nil && v.pruned != (watermark{}) && !listed(names, v.pruned.name()) {
 		err = h.files.mark(ctx, v.pruned.name())
+		if store.IsFull(err) {
+			names, err = h.files.recycle(ctx, v, names, err)
+		}
 	}
 	if err != nil {
-		return 0, fmt.Errorf("pruning state: %w", err)
+		return 0, failedTo("pruning state", err)
 	}
 	h.adopt(v)
 	for _, name := range names {
@@ -90,14 +97,57 @@ func (h *History) Prune(ctx context.Context, r Retention) (removed int, err erro
 			continue
 		}
 		if err := h.files.delete(ctx, name); err != nil {
-			return removed, fmt.Errorf("pruning state: %w", err)
+			return removed, failedTo("pruning state", err)
 		}
 		if strings.HasPrefix(name, partsDir) {
 			removed++
 		}
 	}
-	return removed, nil
+	if !listed(names, head) {
+		err = h.files.markIfRoom(ctx, head)
+	}
+	return removed, failedTo("pruning state", err)
 }
+
+// failedTo describes an error of making room, for which a prune is no remedy.
+func failedTo(doing string, err error) error {
+	if full, ok := errors.AsType[*store.FullError](err); ok {
+		return fmt.Errorf("%s: %w; delete any other file on that disk, and run again", doing, full.Cause)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	return nil
+}
+
+// recycle stores the watermark on a full disk, by renaming an empty file that the history
+// can do without: a watermark that it replaces, or a head. It lists the files anew.
+func (f folder) recycle(ctx context.Context, v listing, names []string, full error) ([]string, error) {
+	disk, ok := f.store.(store.Renamer)
+	spare := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, prunedDir) && v.obsolete(name, nil) })
+	if spare < 0 {
+		spare = slices.IndexFunc(names, headNames.MatchString)
+	}
+	if !ok || spare < 0 {
+		return nil, full
+	}
+	rename := func(from, to string) error {
+		return disk.Rename(ctx, path.Join(f.prefix, from), path.Join(f.prefix, to))
+	}
+	err := rename(names[spare], v.pruned.name())
+	if store.IsFull(err) { // there is no room for the watermarks' folder either
+		err = rename(headDir, prunedDir)
+		if err == nil {
+			err = rename(prunedDir+path.Base(names[spare]), v.pruned.name())
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.list(ctx)
+}
+
+// movedHeadNames are those of heads that have come along with their folder.
+var movedHeadNames = regexp.MustCompile(`^` + prunedDir + numberPattern + `$`)
 
 // adopt takes over a watermark, but leaves Latest as it is.
 func (h *History) adopt(v listing) {
@@ -164,5 +214,5 @@ func (v listing) obsolete(name string, kept map[string]bool) bool {
 		return n[0] < newest
 	}
 	w, ok := parseWatermark(name)
-	return ok && w != v.pruned && w.and(v.pruned) == v.pruned
+	return ok && w != v.pruned && w.and(v.pruned) == v.pruned || movedHeadNames.MatchString(name)
 }

@@ -3,8 +3,8 @@ package state
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/store"
@@ -23,11 +23,14 @@ const (
 func (f folder) propose(ctx context.Context, attempt string, v verdict) (bool, error) {
 	name := verdictsDir + attempt
 	err := f.put(ctx, name, []byte(v))
-	if !errors.Is(err, fs.ErrExist) {
+	if !errors.Is(err, fs.ErrExist) && !store.IsFull(err) { // a full disk refuses before it looks at the name
 		return err == nil, err
 	}
-	stored, err := f.readFile(ctx, name)
-	return err == nil && verdict(stored) == v, err
+	stored, readErr := f.readFile(ctx, name)
+	if readErr != nil && store.IsFull(err) {
+		return false, err
+	}
+	return readErr == nil && verdict(stored) == v, readErr
 }
 
 // Sweep deletes the parts of drafts that have not begun to commit, such as those
@@ -37,14 +40,21 @@ func (h *History) Sweep(ctx context.Context) (removed int, err error) {
 	v := h.listing()
 	for attempt, names := range v.attempts {
 		dead, err := h.files.condemn(ctx, attempt, v.nextSlot())
+		full := store.IsFull(err)
+		if full {
+			dead, err = h.files.condemnOnFullDisk(ctx, v, attempt)
+		}
 		for i := 0; dead && err == nil && i < len(names); i++ {
 			err = h.files.delete(ctx, names[i])
 			if err == nil {
 				removed++
 			}
 		}
+		if err == nil && full && v.latest != nil {
+			err = h.files.markIfRoom(ctx, headName(v.latest.location.Slot))
+		}
 		if err != nil {
-			return removed, fmt.Errorf("clearing what a killed run left: %w", err)
+			return removed, failedTo("clearing what a killed run left", err)
 		}
 	}
 	return removed, nil
@@ -62,6 +72,21 @@ func (f folder) condemn(ctx context.Context, attempt string, slot int64) (bool, 
 		return true, nil
 	}
 	return false, err
+}
+
+// condemnOnFullDisk makes room for the verdict from files that no commit rests on:
+// the attempt's unfinished writes, and the head.
+func (f folder) condemnOnFullDisk(ctx context.Context, v listing, attempt string) (bool, error) {
+	spare := slices.DeleteFunc(slices.Clone(v.attempts[attempt]), func(name string) bool { return !strings.Contains(name, store.TempMark) })
+	if v.latest != nil {
+		spare = append(spare, headName(v.latest.location.Slot))
+	}
+	for _, name := range spare {
+		if err := f.delete(ctx, name); err != nil {
+			return false, err
+		}
+	}
+	return f.condemn(ctx, attempt, v.nextSlot())
 }
 
 // attemptsAt groups the parts that were written for a slot, finished or not, by attempt.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,11 +13,11 @@ import (
 
 // smallDisk mounts 256 KiB on one of the job's folders, and returns the means to enlarge it.
 func (j *job) smallDisk(dir string) (enlarge func()) {
-	if err := syscall.Mount("tmpfs", j.path(dir), "tmpfs", 0, "size=256k"); err != nil {
+	if err := syscall.Mount("tmpfs", j.path(dir), "tmpfs", 0, "size=256k,nr_inodes=100"); err != nil {
 		j.t.Skipf("this user may not mount a small disk: %v", err)
 	}
 	j.t.Cleanup(func() { j.must(syscall.Unmount(j.path(dir), syscall.MNT_DETACH)) })
-	return func() { j.must(syscall.Mount("tmpfs", j.path(dir), "tmpfs", syscall.MS_REMOUNT, "size=64m")) }
+	return func() { j.must(syscall.Mount("tmpfs", j.path(dir), "tmpfs", syscall.MS_REMOUNT, "size=64m,nr_inodes=10000")) }
 }
 
 func TestAFullDisk(t *testing.T) {
@@ -80,6 +82,70 @@ func TestPruneMakesRoomOnAFullDisk(t *testing.T) {
 	j.configure("keep_runs: 1\nkeep_snapshots: 1\n" + csvTable)
 	j.start("prune").exits(0)
 	j.start("run").exits(0)
+}
+
+// takeInodes leaves none on the state's disk.
+func (j *job) takeInodes() {
+	for range 100 {
+		file, err := os.CreateTemp(j.path("state"), "other")
+		if errors.Is(err, syscall.ENOSPC) {
+			return
+		}
+		j.must(errors.Join(err, file.Close()))
+	}
+	j.t.Fatal("the disk is not full")
+}
+
+func TestPruneMakesRoomOnADiskWithoutInodes(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]func(j *job, folder string){
+		"never pruned": func(*job, string) {},
+		"pruned before": func(j *job, _ string) {
+			j.configure("keep_runs: 5\nkeep_snapshots: 5\n" + csvTable)
+			j.start("prune").exits(0)
+		},
+		"restored without its lock": func(j *job, folder string) { j.must(os.Remove(folder + "lock")) },
+		"after a killed run": func(j *job, folder string) {
+			j.must(os.WriteFile(folder+"parts/0000000007-killed-attempt-1.part", []byte("x"), 0o600))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newJob(t)
+			j.smallDisk("state")
+			j.configure("keep_snapshots: 9\n" + csvTable)
+			for rows := range 6 {
+				j.writeRows(1 << rows)
+				j.start("run").exits(0)
+			}
+			before(j, j.path("state/"+j.name+"/t")+"/")
+			j.takeInodes()
+			j.writeRows(33)
+			j.configure("keep_runs: 1\nkeep_snapshots: 1\n" + csvTable + "  never_run: {source: {file: t.csv}, key: id}\n")
+			j.start("prune").exits(0)
+			j.tidy()
+			j.start("verify").exits(0)
+			if heads := j.files("state/" + j.name + "/t/head"); len(heads) != 1 {
+				t.Errorf("the heads are %q", heads)
+			}
+			j.start("run", "t").exits(0)
+			j.start("verify").exits(0)
+		})
+	}
+}
+
+func TestAKilledRunIsClearedFromADiskWithoutInodes(t *testing.T) {
+	j := newJob(t)
+	j.smallDisk("state")
+	j.configure(csvTable)
+	j.writeRows(1)
+	j.start("run").exits(0)
+	for n := range 10 {
+		j.must(os.WriteFile(j.path(fmt.Sprintf("state/%s/t/parts/0000000002-killed-attempt-%d.part", j.name, n)), []byte("x"), 0o600))
+	}
+	j.takeInodes()
+	j.writeRows(2)
+	j.start("run").exits(0)
+	j.tidy()
 }
 
 // unprivileged has the producer run as a user whom file modes bind.

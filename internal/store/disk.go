@@ -51,14 +51,51 @@ func (d disk) Put(ctx context.Context, name string, write func(io.Writer) error)
 	if err == nil {
 		err = ctx.Err()
 	}
-	if err == nil {
+	filled := err == nil
+	if filled {
 		err = link(temp.Name(), file)
 	}
+	empty := IsFull(err) && filled && isEmpty(temp.Name())
 	_ = os.Remove(temp.Name()) // List shows one that stays
+	if empty {                 // on some file systems a link takes an inode of its own
+		err = touch(file)
+	}
 	if err != nil {
 		return err
 	}
 	return withRemedy(SyncDir(dir))
+}
+
+func isEmpty(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Size() == 0
+}
+
+// touch creates an empty file, which is whole from the start.
+func touch(file string) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return withRemedy(err)
+	}
+	return fill(f, func(io.Writer) error { return nil })
+}
+
+func (d disk) Rename(ctx context.Context, from, to string) error {
+	old, err := d.locate(ctx, from)
+	if err != nil {
+		return err
+	}
+	file, err := d.locate(ctx, to)
+	if err != nil {
+		return err
+	}
+	if err := makeDir(filepath.Dir(file)); err != nil {
+		return withRemedy(err)
+	}
+	if err := os.Rename(old, file); err != nil {
+		return withRemedy(err)
+	}
+	return withRemedy(errors.Join(SyncDir(filepath.Dir(file)), SyncDir(filepath.Dir(old))))
 }
 
 func (d disk) List(ctx context.Context, prefix string) ([]string, error) {
@@ -199,7 +236,7 @@ func withRemedy(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf(`%w; free some space, or lower "keep_runs" or "keep_snapshots" and run "producer prune"`, err)
+		return &FullError{err}
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return fmt.Errorf("%w; let this user read and write the folder, or name another in the configuration", err)
 	case errors.Is(err, syscall.ENOTDIR):

@@ -10,8 +10,12 @@ import (
 	"path/filepath"
 )
 
+// Lock goes without one if there is no room for its file, or nothing could be pruned.
 func (d disk) Lock(folder string) (unlock func(), alone bool, err error) {
 	unlock, err = Lock(filepath.Join(d.dir, folder))
+	if IsFull(err) {
+		return func() {}, false, nil
+	}
 	return unlock, true, err
 }
 

@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -32,11 +33,29 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
+// Renamer is a Store that can give a new name to what it holds, even when it is full.
+type Renamer interface {
+	// Rename moves a file or a folder, durably and in one step. It replaces a file that has the name.
+	Rename(ctx context.Context, from, to string) error
+}
+
+// FullError says that a store has no room: no blocks, no inodes or no quota.
+type FullError struct{ Cause error }
+
+func (e *FullError) Error() string {
+	return e.Cause.Error() + `; free some space, or lower "keep_runs" or "keep_snapshots" and run "producer prune"`
+}
+
+func (e *FullError) Unwrap() error { return e.Cause }
+
+// IsFull reports whether err is a FullError.
+func IsFull(err error) bool { return errors.As(err, new(*FullError)) }
+
 // Place is a Store that can be named as "state": a folder or a bucket.
 type Place interface {
 	Store
 
-	// Lock keeps other processes out of a folder until unlock, if the place has locks. alone says whether it has.
+	// Lock keeps other processes out of a folder until unlock, if the place has locks. alone says whether it does.
 	Lock(folder string) (unlock func(), alone bool, err error)
 
 	// Probe checks that Put can work in a folder, and leaves nothing behind.
