@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -29,6 +30,7 @@ func (s Schedule) Jobs(ctx context.Context, j Job) ([]Job, error) {
 	case !j.ChangeTime.IsZero():
 		return nil, fault.Config("a dated file gives its run's change time; leave out --change-time")
 	case j.Reverts > 0 && last != nil:
+		j.dated = false                                // it reads none of them
 		j.ChangeTime = last.Time.Add(time.Millisecond) // the present would make the next files too old
 		return []Job{j}, nil
 	}
@@ -38,7 +40,7 @@ func (s Schedule) Jobs(ctx context.Context, j Job) ([]Job, error) {
 	}
 	if j.Baseline && len(files) > 0 {
 		files = files[len(files)-1:]
-		if last != nil && !files[0].Date.After(last.Time) {
+		if last != nil && !files[0].Date.After(last.Time) && !putsBack(files[0].Date, last) {
 			files[0].Date = last.Time.Add(time.Millisecond)
 		}
 	} else {
@@ -73,9 +75,9 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 		return files, nil
 	}
 	var settled time.Time
-	seen := map[int64]bool{}
+	seen := map[int64]int{} // the last run with each time
 	for i, m := range runs {
-		seen[m.Time.UnixMilli()] = true
+		seen[m.Time.UnixMilli()] = i
 		putBack := i > 0 && m.Time.Before(runs[i-1].Time)
 		if m.Base == state.Baseline || m.Base == state.Recovered || putBack {
 			settled = m.Time
@@ -84,11 +86,12 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 	last := runs[len(runs)-1]
 	var fresh []file.Dated
 	for _, f := range files {
+		i, read := seen[f.Date.UnixMilli()]
 		switch {
-		case seen[f.Date.UnixMilli()]:
+		case read && (!f.Date.After(last.Time) || !replaced(f, runs[i])):
 		case f.Date.After(last.Time):
 			fresh = append(fresh, f)
-		case archive.Ahead(last.Time) && !archive.Ahead(f.Date) && (f.Date.After(settled) || archive.Ahead(settled)):
+		case putsBack(f.Date, last) && (f.Date.After(settled) || archive.Ahead(settled)):
 			return nil, fmt.Errorf("%s cannot be read: %w", f.Path, errAhead(last))
 		case f.Date.After(settled):
 			return nil, fault.Refused("%s has not been read, but is older than run %d of %s, so it would take consumers back; move it away",
@@ -96,6 +99,12 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 		}
 	}
 	return fresh, nil
+}
+
+// replaced reports whether a date that a run has read too early has come, and brought a file of its own.
+func replaced(f file.Dated, early *state.Manifest) bool {
+	info, err := os.Stat(f.Path)
+	return err == nil && !archive.Ahead(f.Date) && info.ModTime().After(early.Stored)
 }
 
 // sample returns the file that the next run would read or, with no new one, the newest.
