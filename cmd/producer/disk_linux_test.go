@@ -17,7 +17,9 @@ func (j *job) smallDisk(dir string) (enlarge func()) {
 		j.t.Skipf("this user may not mount a small disk: %v", err)
 	}
 	j.t.Cleanup(func() { j.must(syscall.Unmount(j.path(dir), syscall.MNT_DETACH)) })
-	return func() { j.must(syscall.Mount("tmpfs", j.path(dir), "tmpfs", syscall.MS_REMOUNT, "size=64m,nr_inodes=10000")) }
+	return func() {
+		j.must(syscall.Mount("tmpfs", j.path(dir), "tmpfs", syscall.MS_REMOUNT, "size=64m,nr_inodes=10000"))
+	}
 }
 
 func TestAFullDisk(t *testing.T) {

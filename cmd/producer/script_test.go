@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -26,7 +28,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("NAME", testenv.Name(t))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "rows": rows},
 	})
 }
 
@@ -39,4 +41,20 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
+}
+
+// rows writes a CSV file with the keys from 0, of which the first few have a new value: rows FILE COUNT CHANGED
+func rows(ts *testscript.TestScript, _ bool, args []string) {
+	var count, changed int
+	_, err := fmt.Sscan(args[1]+" "+args[2], &count, &changed)
+	ts.Check(err)
+	text := []byte("id,v\n")
+	for id := range count {
+		value := "old"
+		if id < changed {
+			value = "new"
+		}
+		text = fmt.Appendf(text, "%d,%s\n", id, value)
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), text, 0o600))
 }
