@@ -83,6 +83,15 @@ func (c Column) bound(from schemas.Type) (b sink.Bound, ok bool) {
 // tick is the finest difference between two times in c.
 func (c Column) tick() time.Duration { return time.Duration(max(c.Holds.Tick, 1)) * time.Microsecond }
 
+func (c Column) isInstant() bool {
+	return c.Kind == schemas.Date || c.Kind == schemas.Timestamp || c.Kind == schemas.TimestampTZ
+}
+
+// keepsMilliseconds reports whether a run's time goes into c unchanged.
+func (c Column) keepsMilliseconds() bool {
+	return c.isInstant() && c.tick() <= time.Millisecond
+}
+
 // Binding is a column with the type of the values that go into it, which it can hold.
 type Binding struct {
 	Column

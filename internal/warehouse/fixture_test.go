@@ -141,19 +141,26 @@ var dayOne = time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
 // feed makes runs an hour apart, and delivers them.
 type feed struct {
 	sink.Sink
+	db     database
 	t      testing.TB
 	table  *schemas.Table
 	number int64
 	now    time.Time
 	step   time.Duration
 	log    bytes.Buffer
+
+	options sink.TargetOptions
 }
 
 func (db database) feed(t testing.TB, target sink.Target, columns ...string) *feed {
-	f := &feed{t: t, table: tableOf(t, columns...), now: dayOne, step: time.Hour}
-	f.Sink = db.open(target, sink.TargetOptions{Feed: "test/" + target.Mode, Log: slog.New(slog.NewTextHandler(&f.log, nil))})
+	f := &feed{db: db, t: t, table: tableOf(t, columns...), now: dayOne, step: time.Hour}
+	f.options = sink.TargetOptions{Feed: "test/" + target.Mode, Log: slog.New(slog.NewTextHandler(&f.log, nil))}
+	f.edit(target)
 	return f
 }
+
+// edit goes on with other settings, and with the options as they are now.
+func (f *feed) edit(target sink.Target) { f.Sink = f.db.open(target, f.options) }
 
 func (f *feed) row(text string) schemas.Row {
 	if text == "" {

@@ -17,11 +17,15 @@ func (w *writer) tick() time.Duration { return max(w.validFrom.tick(), w.validTo
 func (w *writer) start() time.Time { return w.run.Time.Truncate(w.tick()) }
 func (w *writer) end() time.Time   { return w.start().Add(-w.EndOffset).Truncate(w.validTo.tick()) }
 
-func (w *writer) openVersion() []constant {
-	stamps := []constant{w.validFrom.time(w.start()), w.validTo.null()}
-	if w.OpenEnd != nil {
-		stamps[1] = w.validTo.time(*w.OpenEnd)
+func (w *writer) openEnd() constant {
+	if w.OpenEnd == nil {
+		return w.validTo.null()
 	}
+	return w.validTo.time(*w.OpenEnd)
+}
+
+func (w *writer) openVersion() []constant {
+	stamps := []constant{w.validFrom.time(w.start()), w.openEnd()}
 	if w.currentFlag.Name != "" {
 		stamps = append(stamps, w.currentFlag.flag(true))
 	}
@@ -31,11 +35,19 @@ func (w *writer) openVersion() []constant {
 // current also accepts the open ends that another tool may have left: NULL, and
 // the last day at another hour or in another zone.
 func (w *writer) current() string {
-	open := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
-	if w.OpenEnd != nil {
-		open = w.OpenEnd.Truncate(Day)
+	open := w.now.lastDay()
+	if before := w.was.lastDay(); before.Before(open) {
+		open = before // the versions follow an edit of "open_end" only with the next write
 	}
 	return fmt.Sprintf("(%[1]s IS NULL OR %[1]s >= %[2]s)", inTarget(w.validTo), w.validTo.time(open.Add(-Day)).sql)
+}
+
+func (w *writer) closeVersion() []assignment {
+	closed := assign(w.validTo.time(w.end()))
+	if w.currentFlag.Name != "" {
+		closed = append(closed, assign(w.currentFlag.flag(false))...)
+	}
+	return closed
 }
 
 func (w *writer) young() string {
@@ -57,17 +69,13 @@ func (w *writer) applyHistory(ctx context.Context) error {
 	if w.OnDelete == "purge" {
 		gone = "1 = 1"
 	}
-	if err := w.remove(ctx, gone); err != nil {
+	if err := w.remove(ctx, isDelete, gone); err != nil {
 		return err
 	}
 	if err := w.update(ctx, w.stage(), w.changedRow(), isUpsert, w.current(), w.young(), w.differs()); err != nil {
 		return err
 	}
-	closed := assign(w.validTo.time(w.end()))
-	if w.currentFlag.Name != "" {
-		closed = append(closed, assign(w.currentFlag.flag(false))...)
-	}
-	if err := w.update(ctx, w.stage(), closed, w.current(), "NOT "+w.young(), "("+isDelete+" OR "+w.differs()+")"); err != nil {
+	if err := w.update(ctx, w.stage(), w.closeVersion(), w.current(), "NOT "+w.young(), "("+isDelete+" OR "+w.differs()+")"); err != nil {
 		return err
 	}
 	if w.OnDelete == "mark" {
@@ -91,7 +99,7 @@ func (w *writer) openVersions(ctx context.Context) error {
 			next = append(next, assignment{c, inTarget(c)})
 		}
 		justClosed := fmt.Sprintf("%s JOIN %s t ON %s", last, w.table, and(w.sameKey(), inTarget(w.validFrom)+` = n."began"`))
-		if err := w.insert(ctx, next, justClosed, and(wanted, inTarget(w.validTo)+" = "+end, w.live())); err != nil {
+		if err := w.insert(ctx, next, justClosed, and(wanted, "NOT "+isDoubled, inTarget(w.validTo)+" = "+end, w.live())); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func (w *writer) deleteFromMirror(ctx context.Context) error {
 		return err
 	}
 	if w.OnDelete != "mark" {
-		return w.remove(ctx, "1 = 1")
+		return w.remove(ctx, isDelete)
 	}
 	set := assign(w.status.word(statusDeleted))
 	if w.changeTime.Name != "" {
@@ -58,8 +58,7 @@ func (w *writer) warnOfStrays(ctx context.Context) error {
 	if !w.first || w.empty || w.OnDelete == "keep" || !w.mode.Snapshot && w.run.Inserts < w.run.Rows {
 		return nil
 	}
-	var strays int64
-	_, err := w.db.Scan(ctx, "SELECT COUNT(*) "+w.unstaged(w.live()), nil, &strays)
+	strays, err := count(ctx, w.db, w.unstaged(w.live()))
 	if err != nil || strays == 0 {
 		return err
 	}

@@ -3,7 +3,6 @@ package warehouse
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -14,6 +13,7 @@ import (
 
 // placement says what goes into each column of a target, for one schema of the source.
 type placement struct {
+	found       *Table // as it is
 	table       *Table // with the alterations made
 	alterations []string
 	notes       notes // once a run of this schema is applied
@@ -24,6 +24,13 @@ type placement struct {
 	dropped []Column // the source no longer has them
 	carried []Column // a new version takes them from the last
 
+	// What is new since the last run.
+	was, now settings
+	gained   []Column // the source has added them, or added them again
+	joined   []Column // "map" has added them, or moved them there
+	lost     []Column // those of dropped that the last run still had
+	retired  []Column // they have been "status", and must not go on saying DELETED of a row that is back
+
 	// Our own columns. One that is not wanted has no name.
 	changeType, changeTime, generatedKey, status, validFrom, validTo, currentFlag Column
 
@@ -32,44 +39,51 @@ type placement struct {
 
 func (p *placement) key() []Binding { return p.data[:p.keys] }
 
-func (p *placement) keyNames() []string {
-	return each(p.key(), func(b Binding) string { return b.Name })
+func (p *placement) keyNames() []string { return p.dataNames()[:p.keys:p.keys] }
+
+func (p *placement) dataNames() []string {
+	return each(p.data, func(b Binding) string { return b.Name })
+}
+
+// oneRowEach reports whether the primary key allows only one row for each of the source's keys.
+func (p *placement) oneRowEach() bool {
+	key, primary := p.keyNames(), p.table.PrimaryKey
+	return len(primary) > 0 && !slices.ContainsFunc(primary, func(name string) bool { return !slices.Contains(key, name) })
 }
 
 // placeAll refuses a target that cannot take the source's rows.
 func (s *tableSink) placeAll(d Dialect, at standing, source *schemas.Table) (*placement, error) {
 	t := *at.table
 	t.Columns = slices.Clone(t.Columns)
-	p := &placement{table: &t, notes: at.notes, keys: len(source.Key), users: map[string]string{}}
+	p := &placement{found: at.table, table: &t, notes: at.notes, keys: len(source.Key), users: map[string]string{}}
 	p.notes.Columns, p.notes.Created = slices.Clone(at.Columns), at.Created || !t.Exists
 	for i, seen := range p.notes.Columns {
 		p.notes.Columns[i].Gone = source.Index(seen.Name) < 0
 	}
 	p.limits.DeletedRows = s.Mode == changelog
-	for _, from := range slices.Sorted(maps.Keys(s.Map)) {
-		if source.Index(from) < 0 && at.index(from) < 0 {
-			names := each(source.Columns, func(c schemas.Column) string { return c.Name })
-			return nil, fault.Config(`"map" names the column %q, which the source does not have%s`, from, nearest.Hint(from, names))
-		}
-	}
 	for i := range source.Columns {
-		if err := s.place(d, p, &at.notes, source, i); err != nil {
+		if err := s.place(d, p, &at, source, i); err != nil {
 			return nil, err
 		}
 	}
 	rank := func(b Binding) uint { return uint(slices.Index(source.Key, b.at)) }
 	slices.SortStableFunc(p.data, func(a, b Binding) int { return cmp.Compare(rank(a), rank(b)) })
+	p.now = settingsOf(d, s.Target)
+	p.was = formerSettings(at, p, len(s.Map) > 0)
+	if err := refuseEdit(p); err != nil {
+		return nil, err
+	}
 	if err := s.placeOwn(d, p); err != nil {
 		return nil, err
 	}
-	if err := s.placeRest(p); err != nil {
+	if err := s.placeRest(p, &at.notes); err != nil {
 		return nil, err
 	}
 	return p, s.settlePrimaryKey(p)
 }
 
 // place finds or makes the column for one of the source's.
-func (s *tableSink) place(d Dialect, p *placement, before *notes, source *schemas.Table, i int) error {
+func (s *tableSink) place(d Dialect, p *placement, before *standing, source *schemas.Table, i int) error {
 	from, t := source.Columns[i], p.table
 	name, mapped := s.Map[from.Name]
 	if !mapped && (len(s.Map) == 0 || source.IsKey(i)) {
@@ -88,12 +102,17 @@ func (s *tableSink) place(d Dialect, p *placement, before *notes, source *schema
 	if err := p.claim(name, fmt.Sprintf("the source's column %q", from.Name)); err != nil {
 		return err
 	}
+	gained := (len(before.Columns) > 0 || before.served) && (seen < 0 || before.Columns[seen].Gone)
+	moved := seen >= 0 && !gained && before.Columns[seen].Target != name
+	if moved && source.IsKey(i) && s.Mode != changelog && before.Run > 0 && t.Index(before.Columns[seen].Target) >= 0 {
+		return fault.Config(`the rows of %s have their key in column %q, and would not be found by %q; put "map" back, or rename the column`, t, before.Columns[seen].Target, name)
+	}
 	ours := d.Declare(name, from.Type)
 	switch at := t.Index(name); {
 	case !t.Exists:
 		ours.Holds.NotNull = source.IsKey(i)
 		t.Columns = append(t.Columns, ours)
-	case at < 0 && len(before.Columns) > 0 && (seen < 0 || before.Columns[seen].Gone):
+	case at < 0 && gained:
 		t.Columns = append(t.Columns, ours)
 		p.alterations = append(p.alterations, d.AddColumn(t, ours))
 	case at < 0:
@@ -121,6 +140,13 @@ func (s *tableSink) place(d Dialect, p *placement, before *notes, source *schema
 		p.limits.Columns = append(p.limits.Columns, bound)
 	}
 	p.data = append(p.data, Binding{c, from.Type, i})
+	switch {
+	case source.IsKey(i):
+	case gained:
+		p.gained = append(p.gained, c)
+	case moved:
+		p.joined = append(p.joined, c)
+	}
 	return nil
 }
 
@@ -143,9 +169,7 @@ func (s *tableSink) placeOwn(d Dialect, p *placement) error {
 			return c.Kind == schemas.String && !c.Large && (c.Holds.Length == 0 || c.Holds.Length >= length)
 		}
 	}
-	instant := func(c Column) bool {
-		return c.Kind == schemas.Date || c.Kind == schemas.Timestamp || c.Kind == schemas.TimestampTZ
-	}
+	instant := Column.isInstant
 	number := func(c Column) bool { return c.Kind == schemas.Long || c.Kind == schemas.Number }
 	flag := func(c Column) bool { return c.Kind == schemas.Boolean || number(c) || text(1)(c) }
 	for _, own := range []struct {
@@ -192,7 +216,10 @@ func (s *tableSink) placeOwn(d Dialect, p *placement) error {
 }
 
 // placeRest decides on the columns that nothing of the run goes into.
-func (s *tableSink) placeRest(p *placement) error {
+func (s *tableSink) placeRest(p *placement, before *notes) error {
+	if status := p.was.Status; status != "" && !slices.Contains(before.Statuses, status) {
+		p.notes.Statuses = append(slices.Clip(before.Statuses), status)
+	}
 	for _, c := range p.table.Columns {
 		if p.users[c.Name] != "" || c.ReadOnly {
 			continue
@@ -207,6 +234,11 @@ func (s *tableSink) placeRest(p *placement) error {
 			return fault.Refused("%s is NOT NULL, and nothing would fill it in a new row; allow NULL in it, or give it a default", p.describe(c))
 		case dropped:
 			p.dropped = append(p.dropped, c)
+			if slices.ContainsFunc(before.Columns, func(seen seenColumn) bool { return seen.Target == c.Name && !seen.Gone }) {
+				p.lost = append(p.lost, c)
+			}
+		case slices.Contains(p.notes.Statuses, c.Name) && c.Kind == schemas.String && !slices.Contains(s.Shared, c.Name):
+			p.retired = append(p.retired, c)
 		case len(s.Map) > 0 && !c.Unique && (!c.Filled || !slices.Contains(p.table.PrimaryKey, c.Name)):
 			p.carried = append(p.carried, c)
 		}
@@ -219,8 +251,7 @@ func (s *tableSink) settlePrimaryKey(p *placement) error {
 	t, key := p.table, p.keyNames()
 	switch {
 	case t.Exists:
-		wider := slices.ContainsFunc(t.PrimaryKey, func(name string) bool { return !slices.Contains(key, name) })
-		if len(t.PrimaryKey) > 0 && !wider && s.Mode != mirror && !s.lastRunOnly() {
+		if p.oneRowEach() && s.Mode != mirror && !s.lastRunOnly() {
 			return fault.Refused("the primary key of %s allows one row for each key, and a %s needs many; drop it, or use the mode mirror", t, s.Mode)
 		}
 	case s.Mode == mirror:

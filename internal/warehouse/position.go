@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
@@ -31,6 +32,18 @@ type notes struct {
 	Filled  bool         `json:"filled,omitempty"`   // the last run left rows in a mirror or history
 	LastKey int64        `json:"last_key,omitempty"` // so that a deleted row's generated key is not given again
 	Columns []seenColumn `json:"columns,omitempty"`  // all that the source has had
+
+	Empty    bool      `json:"empty,omitempty"`    // it had no rows before the first run
+	Settings *settings `json:"settings,omitempty"` // those of the last run; the first release kept none
+	Statuses []string  `json:"statuses,omitempty"` // the columns that have been "status"
+
+	// What an edit has left for a repair.
+	Unfilled []string `json:"unfilled,omitempty"` // columns that have the source's values only in some rows
+	Surplus  bool     `json:"surplus,omitempty"`  // rows that an earlier "on_delete" has kept
+
+	// These show a row that was put back from an old copy.
+	Writer string    `json:"writer,omitempty"` // the transaction that wrote it
+	Latest time.Time `json:"latest,omitzero"`  // no change or version in the table was later
 }
 
 type seenColumn struct {
@@ -50,6 +63,49 @@ type standing struct {
 	sink.Mark
 	notes
 	hasPositions, hasRow bool
+	text                 LongText // the notes as they were read
+	writtenBy            string   // the transaction that wrote the row, if the database tells
+
+	// These are set by lookAtRows.
+	hasData, putBack bool
+
+	served bool // it is known to have had runs, though the notes may be lost
+}
+
+// position leaves Started out.
+func (at *standing) position() sink.Position {
+	if at.Run == 0 || at.putBack {
+		return sink.Position{HasData: at.hasData}
+	}
+	return sink.Position{Mark: at.Mark}
+}
+
+func (at *standing) isAt(p sink.Position) bool {
+	return at.position() == sink.Position{Mark: p.Mark, HasData: p.HasData}
+}
+
+func (at *standing) sameRow(other standing) bool {
+	return at.Mark == other.Mark && at.text == other.text
+}
+
+func (at *standing) lookAtRows(ctx context.Context, db Session) (err error) {
+	if !at.table.Exists {
+		return nil
+	}
+	at.hasData, err = hasRows(ctx, db, at.table)
+	if err == nil && at.hasData {
+		at.putBack, err = isPutBack(ctx, db, at)
+	}
+	return err
+}
+
+// hasOtherFeeds reports whether another table, of any configuration, writes to the target or once did.
+func (s *tableSink) hasOtherFeeds(ctx context.Context, db Session, at standing) (bool, error) {
+	if len(s.Shared) > 0 || !at.hasPositions {
+		return len(s.Shared) > 0, nil
+	}
+	return db.Scan(ctx, fmt.Sprintf(`SELECT 1 FROM %s WHERE "target" = %s AND "feed" <> %s LIMIT 1`,
+		at.positions(), db.Parameter(1), db.Parameter(2)), []any{at.table.Name, s.Feed}, new(int64))
 }
 
 func (at *standing) positions() string { return dbkit.Name(at.table.Schema, positionTable) }
@@ -64,6 +120,13 @@ func (s *tableSink) inspect(ctx context.Context, db Session) (at standing, err e
 	if err != nil {
 		return at, err
 	}
+	for _, t := range []*Table{at.table, positions} {
+		// A changelog that only grows needs none of its rows.
+		if t.Hides && (t == positions || s.Mode != changelog || s.lastRunOnly()) {
+			return at, fault.Config("row-level security can hide rows of %s from the database user, so changes to them would be lost; "+
+				"give the user BYPASSRLS, or a policy with USING (true) and no restrictive one", t)
+		}
+	}
 	at.hasPositions = positions.Exists
 	if at.hasPositions && at.table.Exists {
 		err = s.readPosition(ctx, db, &at)
@@ -73,19 +136,18 @@ func (s *tableSink) inspect(ctx context.Context, db Session) (at standing, err e
 
 func (s *tableSink) readPosition(ctx context.Context, db Session, at *standing) (err error) {
 	var format int64
-	var text LongText
-	at.Mark, at.notes = sink.Mark{}, notes{}
-	at.hasRow, err = db.Scan(ctx, fmt.Sprintf(`SELECT "format", "run", "run_id", "notes" FROM %s WHERE "target" = %s AND "feed" = %s`,
-		at.positions(), db.Parameter(1), db.Parameter(2)), []any{at.table.Name, s.Feed}, &format, &at.Run, &at.ID, &text)
+	at.Mark, at.notes, at.text = sink.Mark{}, notes{}, ""
+	at.hasRow, err = db.Scan(ctx, fmt.Sprintf(`SELECT "format", "run", "run_id", "notes", %s FROM %s WHERE "target" = %s AND "feed" = %s`,
+		db.WrittenBy(), at.positions(), db.Parameter(1), db.Parameter(2)), []any{at.table.Name, s.Feed}, &format, &at.Run, &at.ID, &at.text, &at.writtenBy)
 	switch {
 	case err != nil || !at.hasRow:
 		return err
 	case format > formatVersion:
 		return fault.Damaged("the row for %s in %s has format %d, from a newer version; upgrade the producer", at.table, at.positions(), format)
 	}
-	err = json.Unmarshal([]byte(text), &at.notes)
+	err = json.Unmarshal([]byte(at.text), &at.notes)
 	if err != nil || format < 1 || at.Run < 0 || (at.Run == 0) != (at.ID == "") {
-		return fault.Damaged(`the row for %s in %s is damaged; restore it, or delete it and set the target's "start"`, at.table, at.positions())
+		return fault.Damaged(`the row for %s in %s is damaged; restore it, or delete it and then run "producer repair" for this table`, at.table, at.positions())
 	}
 	return nil
 }
@@ -110,7 +172,7 @@ func (s *tableSink) writePosition(ctx context.Context, db Session, at *standing)
 // startOver replaces the positions that a dropped table has left. It comes before
 // the table is created, since some databases cannot do both in one transaction.
 func (s *tableSink) startOver(ctx context.Context, db Session, at standing) error {
-	if err := db.Begin(ctx, nil); err != nil {
+	if err := db.Begin(ctx, Transaction{}); err != nil {
 		return err
 	}
 	if _, err := db.Exec(ctx, fmt.Sprintf(`DELETE FROM %s WHERE "target" = %s`, at.positions(), db.Parameter(1)), at.table.Name); err != nil {

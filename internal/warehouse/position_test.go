@@ -126,7 +126,7 @@ func TestAnEmptiedMirrorIsRefused(t *testing.T) {
 		f.send("1|a>")
 		f.send(">2|b") // a run may empty it
 		db.exec(t, `DELETE FROM "m"`)
-		wantError(t, f.deliver(sink.Mode{}, f.run(">3|c")), fault.ErrDamaged, "has been emptied since run 3")
+		wantError(t, f.deliver(sink.Mode{}, f.run(">3|c")), sink.ErrRepair, "has been emptied since run 3")
 		db.exec(t, `DELETE FROM "fulldelta_position"`)
 		f.send(">2|b", ">3|c")
 		db.want(t, `SELECT * FROM "m"`, "2|b", "3|c")

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/nearest"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -15,9 +19,18 @@ import (
 // another process has just taken it.
 const maxSteps = 12
 
+// intent is what a target is prepared for.
+type intent struct {
+	source   *schemas.Table
+	previous *placement   // of the run before, if that is still to be applied
+	later    []sink.Run   // the runs that are to follow
+	repair   *sink.Repair // nil in a delivery
+	silent   bool         // no row will be written
+	dry      bool
+}
+
 // prepare places the source's columns in the target and, unless dry, creates what is missing.
-// previous is the placement of the run before, if that is still to be applied.
-func (s *tableSink) prepare(ctx context.Context, db Session, source *schemas.Table, previous *placement, dry bool) (*placement, error) {
+func (s *tableSink) prepare(ctx context.Context, db Session, in intent) (*placement, error) {
 	if s.Sequence != "" {
 		found, err := db.HasSequence(ctx, s.Schema, s.Sequence)
 		if err != nil {
@@ -35,16 +48,25 @@ func (s *tableSink) prepare(ctx context.Context, db Session, source *schemas.Tab
 		if err := s.checkRights(at); err != nil {
 			return nil, err
 		}
-		if previous != nil {
-			at.Columns = previous.notes.Columns
+		if in.previous != nil {
+			at.Columns = in.previous.notes.Columns
 		}
-		p, err := s.placeAll(db, at, source)
-		if err != nil || dry {
+		if in.repair != nil {
+			s.trust(&at, in.repair)
+		}
+		if err := s.checkMap(at, in); err != nil {
+			return nil, err
+		}
+		p, err := s.placeAll(db, at, in.source)
+		if err != nil || in.dry {
 			return p, err
 		}
 		ready, err := s.build(ctx, db, at, p)
 		if ready {
 			return p, nil
+		}
+		if errors.Is(err, ErrLocked) {
+			return nil, err
 		}
 		if errors.Is(err, fault.ErrTransient) || step == maxSteps {
 			return nil, fmt.Errorf("preparing %s: %w", at.table, cmp.Or(err, errors.New("the table keeps changing")))
@@ -53,8 +75,30 @@ func (s *tableSink) prepare(ctx context.Context, db Session, source *schemas.Tab
 	}
 }
 
+// trust takes a repair's word for what lost notes would have said.
+func (s *tableSink) trust(at *standing, r *sink.Repair) {
+	at.Empty = at.Empty || r.BeganEmpty
+	at.served = r.BeganEmpty || r.After.Started != "" || s.Mode == history && r.After.HasData
+}
+
+// checkMap refuses a name that the source has never had, and does not get in the runs to come.
+func (s *tableSink) checkMap(at standing, in intent) error {
+	for _, from := range slices.Sorted(maps.Keys(s.Map)) {
+		comes := slices.ContainsFunc(in.later, func(run sink.Run) bool { return run.Table.Index(from) >= 0 })
+		if in.source.Index(from) < 0 && at.index(from) < 0 && !comes && !in.silent {
+			names := each(in.source.Columns, func(c schemas.Column) string { return c.Name })
+			return fault.Config(`"map" names the column %q, which the source does not have%s`, from, nearest.Hint(from, names))
+		}
+	}
+	return nil
+}
+
 // checkRights refuses a target that the user could not write, before a run is stored for it.
 func (s *tableSink) checkRights(at standing) error {
+	if at.table.ReadOnly {
+		return fault.Config("%s cannot be written, as the database is read-only for this user: it is a standby, or default_transaction_read_only is on; "+
+			"connect to the primary, or turn that off", at.table)
+	}
 	needed := map[string]bool{"SELECT": true, "INSERT": true, "UPDATE": s.Mode != changelog,
 		"DELETE": s.lastRunOnly() || s.OnDelete == "delete" || s.OnDelete == "purge" || s.PurgeAfter != nil}
 	var errs []error

@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,9 @@ import (
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/schemas"
 )
+
+// ErrLocked marks a wait for a lock that has reached its limit. It is not tried again.
+var ErrLocked = errors.New("the wait for a lock has ended")
 
 // Session is one connection, and with Dialect all that differs between the
 // databases. Its errors are marked.
@@ -21,11 +25,16 @@ type Session interface {
 
 	Exec(ctx context.Context, sql string, args ...any) (rows int64, err error)
 	Scan(ctx context.Context, sql string, args []any, into ...any) (found bool, err error)
+	// Texts returns the few rows of a query whose columns are all text, and not NULL.
+	Texts(ctx context.Context, sql string) ([][]string, error)
 
-	// Begin starts a transaction, with an empty staging table if it is given columns for one.
-	Begin(ctx context.Context, stage []Column) error
+	Begin(ctx context.Context, tx Transaction) error
+	// TransactionID returns what WrittenBy will give for the rows that it writes, or "" if that is not known.
+	TransactionID(ctx context.Context) (string, error)
 	// BulkInsert streams rows into a table, and returns an error from rows as it is.
 	BulkInsert(ctx context.Context, table string, columns []Binding, rows RowSource) error
+	// Analyze tells the planner what a temporary table holds.
+	Analyze(ctx context.Context, table string) error
 	// Staged readies the planner for joining so many staged rows to t.
 	Staged(ctx context.Context, t *Table, rows int64) error
 	Commit(ctx context.Context) error
@@ -33,6 +42,13 @@ type Session interface {
 
 	// Release rolls back what is not committed.
 	Release()
+}
+
+// Transaction is what one starts with.
+type Transaction struct {
+	Temporary []string // empty tables to create, by their TemporaryName
+	Columns   []Column // of each of those
+	View      bool     // all its statements see the same rows
 }
 
 // RowSource calls emit for each row. The cells are valid until emit returns.
@@ -53,7 +69,11 @@ type Dialect interface {
 	// IndexKey returns "" unless t needs an index to find rows by key.
 	IndexKey(t *Table, key []string) string
 
-	StageName() string
+	TemporaryName(name string) string
+	// WrittenBy is the transaction that has written a row, as text.
+	WrittenBy() string
+	// Text is a value of c as text, and a timestamp in UTC without a zone.
+	Text(c Column, value string) string
 	Parameter(n int) string
 	NextValue(schema, sequence string) string
 	Later(timestamp string, by time.Duration) string
@@ -72,10 +92,13 @@ type Table struct {
 	Columns      []Column
 	PrimaryKey   []string
 
-	Denied  []string   // the rights that the user is known to lack; CREATE stands for the schema's
-	Direct  bool       // rows can be bulk inserted straight into it
-	Indexes [][]string // the columns of each index that can find rows
-	ID      uint32     // the catalogue's, or 0 if the user may not add an index
+	Denied     []string   // the rights that the user is known to lack; CREATE stands for the schema's
+	ReadOnly   bool       // the database takes no writes at all
+	Hides      bool       // row-level security may hide rows from the user
+	Intercepts bool       // a trigger or a rule may cancel a write
+	Direct     bool       // rows can be bulk inserted straight into it
+	Indexes    [][]string // the columns of each index that can find rows
+	ID         uint32     // the catalogue's, or 0 if the user may not add an index
 }
 
 func (t *Table) String() string { return dbkit.Name(t.Schema, t.Name) }
@@ -85,12 +108,25 @@ func (t *Table) Index(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 }
 
+// column returns the column of that name, or one without a name.
+func (t *Table) column(name string) Column {
+	if i := t.Index(name); i >= 0 {
+		return t.Columns[i]
+	}
+	return Column{}
+}
+
 func (t *Table) columnNames() []string {
 	return each(t.Columns, func(c Column) string { return c.Name })
 }
 
 func hasRows(ctx context.Context, db Session, t *Table) (bool, error) {
 	return db.Scan(ctx, "SELECT 1 FROM "+t.String()+" LIMIT 1", nil, new(int64))
+}
+
+func count(ctx context.Context, db Session, from string) (rows int64, err error) {
+	_, err = db.Scan(ctx, "SELECT COUNT(*) "+from, nil, &rows)
+	return rows, err
 }
 
 func each[T any](items []T, text func(T) string) []string {

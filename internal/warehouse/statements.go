@@ -40,9 +40,18 @@ func replace(set []assignment, c Column, value string) {
 
 func and(conditions ...string) string { return strings.Join(conditions, " AND ") }
 
+func or(conditions ...string) string {
+	if len(conditions) == 0 {
+		return "1 = 0"
+	}
+	return "(" + strings.Join(conditions, " OR ") + ")"
+}
+
+func hasValue(c Column) string { return inTarget(c) + " IS NOT NULL" }
+
 func inTarget(c Column) string { return "t." + c.Quoted() }
 
-func (w *writer) stage() string { return w.db.StageName() + " s" }
+func (w *writer) stage() string { return stageName(w.db) + " s" }
 
 func (w *writer) stagedName(b Binding) string { return dbkit.Quote(w.stageColumn(b.Column)) }
 
@@ -81,10 +90,21 @@ func (w *writer) sameKey() string {
 // differs is true if the change brings another value for any column.
 func (w *writer) differs() string {
 	tests := each(w.data[w.keys:], func(b Binding) string { return w.db.Differs(b.Column, inTarget(b.Column), w.stagedValue(b)) })
-	if len(tests) == 0 {
-		return "1 = 0"
+	return or(append(tests, w.leftovers()...)...)
+}
+
+// leftovers are true of a current row that has what an earlier schema or setting wrote.
+func (w *writer) leftovers() []string {
+	marked := each(w.retired, func(c Column) string { return inTarget(c) + " = '" + statusDeleted + "'" })
+	return append(each(w.nulled(), hasValue), marked...)
+}
+
+// held is true of the row that stands for a key of the source.
+func (w *writer) held() string {
+	if w.Mode == history {
+		return w.current()
 	}
-	return "(" + strings.Join(tests, " OR ") + ")"
+	return w.live()
 }
 
 // live is true unless the row is marked as deleted.
@@ -131,6 +151,27 @@ func (w *writer) exec(ctx context.Context, sql string) error {
 	return err
 }
 
+// write executes a statement that must affect as many rows as there are in the FROM and WHERE of due.
+func (w *writer) write(ctx context.Context, sql, due string) (rows int64, err error) {
+	var want int64
+	if w.table.Intercepts {
+		want, err = count(ctx, w.db, due)
+		if err != nil {
+			return 0, err
+		}
+	}
+	rows, err = w.db.Exec(ctx, sql)
+	if err == nil && rows < want {
+		return 0, fault.Config("a trigger or rule on %s has cancelled %d of %d writes, so nothing is applied; drop it, or have it pass those of this database user", w.table, want-rows, want)
+	}
+	return rows, err
+}
+
+// matching is the FROM and WHERE of the rows whose key has a change, and that meet the condition.
+func (w *writer) matching(source, condition string) string {
+	return fmt.Sprintf("FROM %s t WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", w.table, source, and(w.sameKey(), condition))
+}
+
 // insert adds a row for each staged change that meets the condition.
 func (w *writer) insert(ctx context.Context, set []assignment, joins, condition string) error {
 	set = slices.Clip(set)
@@ -139,9 +180,10 @@ func (w *writer) insert(ctx context.Context, set []assignment, joins, condition 
 	} else if w.Sequence != "" {
 		set = append(set, assignment{w.generatedKey, w.db.NextValue(w.Schema, w.Sequence)})
 	}
-	rows, err := w.db.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s WHERE %s", w.table,
+	from := fmt.Sprintf("FROM %s%s WHERE %s", w.stage(), joins, condition)
+	rows, err := w.write(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s %s", w.table,
 		List(set, func(a assignment) string { return a.column.Quoted() }),
-		List(set, func(a assignment) string { return a.value }), w.stage(), joins, condition))
+		List(set, func(a assignment) string { return a.value }), from), from)
 	if w.countsKeys() {
 		w.notes.LastKey += rows
 	}
@@ -153,13 +195,24 @@ func (w *writer) update(ctx context.Context, source string, set []assignment, co
 	if len(set) == 0 {
 		return nil
 	}
-	return w.exec(ctx, w.db.Update(w.table.String(), source, w.sameKey(), and(conditions...),
-		List(set, func(a assignment) string { return a.column.Quoted() + " = " + a.value })))
+	condition := and(conditions...)
+	assignments := List(set, func(a assignment) string { return a.column.Quoted() + " = " + a.value })
+	_, err := w.write(ctx, w.db.Update(w.table.String(), source, w.sameKey(), condition, assignments), w.matching(source, condition))
+	return err
 }
 
-// remove deletes the rows of deleted keys that meet the condition.
-func (w *writer) remove(ctx context.Context, condition string) error {
-	return w.exec(ctx, w.db.Remove(w.table.String(), w.stage(), w.sameKey(), and(isDelete, condition)))
+// remove deletes the rows whose key has a change and that meet the conditions.
+func (w *writer) remove(ctx context.Context, conditions ...string) error {
+	condition := and(conditions...)
+	_, err := w.write(ctx, w.db.Remove(w.table.String(), w.stage(), w.sameKey(), condition), w.matching(w.stage(), condition))
+	return err
+}
+
+// removeAll does not TRUNCATE, after which an older view would see no rows at all.
+func (w *writer) removeAll(ctx context.Context) error {
+	from := "FROM " + w.table.String()
+	_, err := w.write(ctx, "DELETE "+from, from)
+	return err
 }
 
 // reconcile stages a delete for each key that meets the condition and that a snapshot lacks.
@@ -167,6 +220,6 @@ func (w *writer) reconcile(ctx context.Context, condition string) error {
 	if !w.mode.Snapshot || w.first {
 		return nil
 	}
-	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, w.db.StageName(), List(w.key(), w.stagedName),
+	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, stageName(w.db), List(w.key(), w.stagedName),
 		List(w.key(), func(b Binding) string { return inTarget(b.Column) }), w.unstaged(condition)))
 }

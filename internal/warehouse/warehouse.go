@@ -6,8 +6,11 @@ package warehouse
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -25,15 +28,20 @@ type tableSink struct {
 	connect func(context.Context) (Session, error)
 }
 
-// New returns the sink for a table. It calls connect whenever it needs a session.
+// New returns the sink for a table: a sink.Traceable for a changelog, and otherwise a
+// sink.Comparable. It calls connect whenever it needs a session.
 func New(t sink.Target, o sink.TargetOptions, connect func(context.Context) (Session, error)) sink.Sink {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	return &tableSink{Target: t, TargetOptions: o, connect: connect}
+	s := &tableSink{Target: t, TargetOptions: o, connect: connect}
+	if t.Mode == changelog {
+		return traceableSink{s}
+	}
+	return comparableSink{s}
 }
 
 // with gives do a session, and a new one after each failure that may pass.
 func (s *tableSink) with(ctx context.Context, do func(Session) error) error {
-	return s.Retry.Do(ctx, func() error {
+	err := s.Retry.Do(ctx, func() error {
 		db, err := s.connect(ctx)
 		if err != nil {
 			return err
@@ -41,32 +49,53 @@ func (s *tableSink) with(ctx context.Context, do func(Session) error) error {
 		defer db.Release()
 		return do(db)
 	})
+	if errors.Is(err, ErrLocked) {
+		return fmt.Errorf("%s: %w", dbkit.Name(s.Schema, s.Table), err)
+	}
+	return err
 }
 
-func (s *tableSink) Position(ctx context.Context) (at sink.Position, err error) {
+func (s *tableSink) Position(ctx context.Context) (position sink.Position, err error) {
 	err = s.with(ctx, func(db Session) error {
-		found, err := s.inspect(ctx, db)
-		at = sink.Position{Mark: found.Mark}
-		if err != nil || !found.table.Exists || at.Run > 0 {
+		at, err := s.locate(ctx, db)
+		if err != nil {
 			return err
 		}
-		at.HasData, err = hasRows(ctx, db, found.table)
-		if err != nil || !at.HasData {
-			return err
-		}
-		// The rows may be those of a first run that has been committed since.
-		found, err = s.inspect(ctx, db)
-		if found.Run > 0 {
-			at = sink.Position{Mark: found.Mark}
+		position = at.position()
+		switch {
+		case at.putBack:
+			s.Log.Warn("it holds rows that are newer than its position, which must be an old copy and is set aside", "target", at.table.String(), "run", at.Run)
+			position.Started = cmp.Or(s.Start, noStart)
+		case at.Run == 0:
+			position.Started, err = s.startRow(at).read(ctx, db)
+		case s.awaitsRepair(db, at.notes):
+			s.Log.Warn(`some of its rows may not follow its settings, which have been edited; "producer repair" mends them`, "target", at.table.String())
 		}
 		return err
 	})
+	return position, err
+}
+
+// locate changes nothing, and locks nothing.
+func (s *tableSink) locate(ctx context.Context, db Session) (standing, error) {
+	at, err := s.inspect(ctx, db)
+	for err == nil {
+		if err := at.lookAtRows(ctx, db); err != nil || !at.position().HasData {
+			return at, err
+		}
+		// The rows may be those of a run that has been committed since.
+		seen := at
+		at, err = s.inspect(ctx, db)
+		if err == nil && at.sameRow(seen) {
+			return seen, nil
+		}
+	}
 	return at, err
 }
 
 func (s *tableSink) Prepare(ctx context.Context, source *schemas.Table, dry bool) (limits sink.Limits, err error) {
 	err = s.with(ctx, func(db Session) error {
-		p, err := s.prepare(ctx, db, source, nil, dry)
+		p, err := s.prepare(ctx, db, intent{source: source, dry: dry})
 		if err == nil {
 			limits = p.limits
 		}
@@ -84,14 +113,19 @@ func (s *tableSink) Deliver(ctx context.Context, d *sink.Delivery) error {
 		together = len(d.Runs)
 	}
 	after := d.After
+	var left notes
 	for rest := d.Runs; len(rest) > 0; rest = rest[together:] {
-		runs := rest[:together]
-		if err := s.with(ctx, func(db Session) error { return s.transact(ctx, db, d.Mode, after, runs) }); err != nil {
+		err := s.with(ctx, func(db Session) (err error) {
+			left, err = s.transact(ctx, db, d.Mode, after, rest[:together], rest[together:])
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		after = sink.Position{Mark: runs[together-1].Mark()}
+		after = sink.Position{Mark: rest[together-1].Mark()}
 	}
-	return nil
+	// Only now, so that no change is held back, and no history loses a version.
+	return left.needRepair()
 }
 
 func (s *tableSink) lastRunOnly() bool { return s.Mode == changelog && s.Keep == "last_run" }

@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/fulldelta/fulldelta/internal/sink"
@@ -26,28 +27,62 @@ type writer struct {
 	run   *sink.Run
 	first bool // the target has no position
 	empty bool // the table has no rows
+	alone bool // no other feed writes to it
 }
 
 func (w *writer) apply(ctx context.Context, emptyFirst bool) error {
-	if w.countsKeys() {
-		var last int64
-		sql := "SELECT CAST(COALESCE(MAX(" + w.generatedKey.Quoted() + "), 0) AS BIGINT) FROM " + w.table.String()
-		if _, err := w.db.Scan(ctx, sql, nil, &last); err != nil {
-			return err
-		}
-		w.notes.LastKey = max(w.notes.LastKey, last)
+	if err := w.begin(ctx); err != nil {
+		return err
 	}
-	if emptyFirst { // not TRUNCATE, after which an older view would see no rows at all
-		if err := w.exec(ctx, "DELETE FROM "+w.table.String()); err != nil {
+	if w.mode.Silent {
+		return w.followColumns(ctx)
+	}
+	if emptyFirst {
+		if err := w.removeAll(ctx); err != nil {
 			return err
 		}
 	}
 	if (w.empty || w.Mode == changelog) && w.insertsDirectly(w.placement) {
 		return w.fillTable(ctx)
 	}
-	if err := w.fillStage(ctx); err != nil {
+	rows, err := w.fill(ctx, stageName(w.db))
+	if err != nil {
 		return err
 	}
+	if err := w.staged(ctx, rows); err != nil {
+		return err
+	}
+	if err := w.followColumns(ctx); err != nil {
+		return err
+	}
+	return w.applyStage(ctx)
+}
+
+// begin comes before the first write.
+func (w *writer) begin(ctx context.Context) error {
+	if w.countsKeys() {
+		last, err := largestKey(ctx, w.db, w.table, w.generatedKey)
+		if err != nil {
+			return err
+		}
+		w.notes.LastKey = max(w.notes.LastKey, last)
+	}
+	return w.followSettings(ctx)
+}
+
+func largestKey(ctx context.Context, db Session, t *Table, c Column) (last int64, err error) {
+	_, err = db.Scan(ctx, "SELECT CAST(COALESCE(MAX("+c.Quoted()+"), 0) AS BIGINT) FROM "+t.String(), nil, &last)
+	return last, err
+}
+
+func (w *writer) staged(ctx context.Context, rows int64) error {
+	if err := w.db.Analyze(ctx, stageName(w.db)); err != nil {
+		return err
+	}
+	return w.db.Staged(ctx, w.table, rows)
+}
+
+func (w *writer) applyStage(ctx context.Context) error {
 	if err := w.refuseRounding(ctx); err != nil {
 		return err
 	}
@@ -60,7 +95,7 @@ func (w *writer) apply(ctx context.Context, emptyFirst bool) error {
 	if err := w.insert(ctx, w.newRow(), "", "1 = 1"); err != nil {
 		return err
 	}
-	return w.exec(ctx, "DELETE FROM "+w.db.StageName())
+	return w.exec(ctx, "DELETE FROM "+stageName(w.db))
 }
 
 // countsKeys reports whether the generated key is ours to count, not the database's.
@@ -68,10 +103,29 @@ func (w *writer) countsKeys() bool {
 	return w.generatedKey.Name != "" && w.Sequence == "" && !w.generatedKey.Filled
 }
 
+// ownsRows reports whether every row has come from this feed.
+func (w *writer) ownsRows() bool { return w.alone && (w.notes.Created || w.notes.Empty) }
+
+// nulled returns the dropped columns that are NULL in all current rows, and not only in those written since.
+// That takes a table whose current rows are all the source's.
+func (w *writer) nulled() []Column {
+	if !w.ownsRows() || w.OnDelete == "keep" {
+		return nil
+	}
+	return w.dropped
+}
+
 // stamps returns what each row that the run writes gets beside its data.
 func (w *writer) stamps() (stamps []constant) {
 	for _, c := range w.dropped {
 		stamps = append(stamps, c.null())
+	}
+	for _, c := range w.retired {
+		if c.Holds.NotNull {
+			stamps = append(stamps, c.word(statusNew))
+		} else {
+			stamps = append(stamps, c.null())
+		}
 	}
 	if w.changeTime.Name != "" {
 		stamps = append(stamps, w.changeTime.time(w.run.Time))
@@ -125,8 +179,8 @@ func (w *writer) fillTable(ctx context.Context) error {
 	})
 }
 
-// fillStage streams the changes into the staging table.
-func (w *writer) fillStage(ctx context.Context) error {
+// fill streams the changes into a staging table.
+func (w *writer) fill(ctx context.Context, stage string) (rows int64, err error) {
 	var op, seq schemas.Value
 	var columns []Binding
 	for _, b := range w.data {
@@ -134,17 +188,14 @@ func (w *writer) fillStage(ctx context.Context) error {
 	}
 	columns = append(columns, Binding{Column: stageOp(w.db)}, Binding{Column: stageSeq(w.db), From: schemas.Type{Kind: schemas.Long}})
 	cells := append(make([]*schemas.Value, len(w.data)), &op, &seq)
-	err := w.db.BulkInsert(ctx, w.db.StageName(), columns, func(emit func([]*schemas.Value) error) error {
+	err = w.db.BulkInsert(ctx, stage, columns, func(emit func([]*schemas.Value) error) error {
 		return w.changes(ctx, cells, func(o schemas.Op) error {
 			op.Bytes = letters[o]
 			seq.Int++
 			return emit(cells)
 		})
 	})
-	if err != nil {
-		return err
-	}
-	return w.db.Staged(ctx, w.table, seq.Int)
+	return seq.Int, err
 }
 
 // changes puts the data of each change that concerns the target first in cells, and calls do.
@@ -181,8 +232,20 @@ func (w *writer) changes(ctx context.Context, cells []*schemas.Value, do func(sc
 
 // The staging table has I, U or D, a row's number, and a column for each of the
 // target's that is written, named by its place so that no names can clash.
-func stageOp(d Dialect) Column  { return d.Declare("op", schemas.Type{Kind: schemas.String}) }
-func stageSeq(d Dialect) Column { return d.Declare("seq", schemas.Type{Kind: schemas.Long}) }
+func stageName(d Dialect) string { return d.TemporaryName("fulldelta_stage") }
+func stageOp(d Dialect) Column   { return d.Declare("op", schemas.Type{Kind: schemas.String}) }
+func stageSeq(d Dialect) Column  { return d.Declare("seq", schemas.Type{Kind: schemas.Long}) }
+
+// stageColumns lists those of a staging table for the target's columns with these names.
+func (p *placement) stageColumns(d Dialect, written []string) []Column {
+	stage := []Column{stageOp(d), stageSeq(d)}
+	for _, c := range p.table.Columns {
+		if slices.Contains(written, c.Name) {
+			stage = append(stage, p.inStage(d, c))
+		}
+	}
+	return stage
+}
 
 func (p *placement) stageColumn(c Column) string { return "c" + strconv.Itoa(p.table.Index(c.Name)) }
 

@@ -23,20 +23,46 @@ import (
 func (db *DB) Target(t sink.Target, o sink.TargetOptions) sink.Sink {
 	return warehouse.New(t, o, func(ctx context.Context) (warehouse.Session, error) {
 		conn, err := db.Acquire(ctx)
-		return session{conn}, err
+		if err != nil {
+			return nil, err
+		}
+		s := session{conn, &targetLocks{limit: o.LockWait}}
+		if err := s.locks.start(ctx, conn); err != nil {
+			s.Release()
+			return nil, err
+		}
+		return s, nil
 	})
 }
 
 // session sends its statements on conn, where they join an open transaction.
-type session struct{ conn *Conn }
+type session struct {
+	conn  *Conn
+	locks *targetLocks
+}
 
 func (s session) Exec(ctx context.Context, statement string, args ...any) (int64, error) {
 	result, err := s.conn.ExecContext(ctx, statement, args...)
 	if err != nil {
-		return 0, Classify(err)
+		return 0, s.locks.classify(err)
 	}
 	rows, _ := result.RowsAffected() // DDL has no count
 	return rows, nil
+}
+
+func (s session) Texts(ctx context.Context, query string) ([][]string, error) {
+	return collect(ctx, s.conn, func(rows *sql.Rows, cells *[]string) error {
+		names, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		*cells = make([]string, len(names))
+		into := make([]any, len(names))
+		for i := range into {
+			into[i] = &(*cells)[i]
+		}
+		return rows.Scan(into...)
+	}, query)
 }
 
 func (s session) Scan(ctx context.Context, query string, args []any, into ...any) (bool, error) {
@@ -46,7 +72,7 @@ func (s session) Scan(ctx context.Context, query string, args []any, into ...any
 			into[i] = (*lobText)(text)
 		}
 		if large && s.conn.tx == nil { // a LOB can be read only in a transaction
-			if err := s.Begin(ctx, nil); err != nil {
+			if err := s.Begin(ctx, warehouse.Transaction{}); err != nil {
 				return false, err
 			}
 			defer s.Rollback(ctx)
@@ -56,21 +82,25 @@ func (s session) Scan(ctx context.Context, query string, args []any, into ...any
 	if errors.Is(err, sql.ErrNoRows) {
 		return false, nil
 	}
-	return err == nil, Classify(err)
+	return err == nil, s.locks.classify(err)
 }
 
 type lobText string
 
 func (t *lobText) Scan(value any) error { return driver.ScanLobString(value, (*string)(t)) }
 
-// Begin creates the staging table first, since DDL commits. It goes with the session.
-func (s session) Begin(ctx context.Context, stage []warehouse.Column) error {
-	if len(stage) > 0 {
-		if _, err := s.Exec(ctx, fmt.Sprintf("CREATE LOCAL TEMPORARY COLUMN TABLE %s (%s)", s.StageName(), warehouse.List(stage, warehouse.Column.Definition))); err != nil {
+// Begin creates the temporary tables first, since DDL commits. They go with the session.
+func (s session) Begin(ctx context.Context, tx warehouse.Transaction) error {
+	for _, name := range tx.Temporary {
+		if _, err := s.Exec(ctx, fmt.Sprintf("CREATE LOCAL TEMPORARY COLUMN TABLE %s (%s)", name, warehouse.List(tx.Columns, warehouse.Column.Definition))); err != nil {
 			return err
 		}
 	}
-	_, err := s.conn.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	level := sql.LevelReadCommitted
+	if tx.View {
+		level = sql.LevelRepeatableRead
+	}
+	_, err := s.conn.BeginTx(ctx, &sql.TxOptions{Isolation: level})
 	return Classify(err)
 }
 
@@ -84,7 +114,7 @@ func (s session) BulkInsert(ctx context.Context, table string, columns []warehou
 	insert, err := s.conn.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table,
 		warehouse.List(columns, warehouse.Binding.Quoted), strings.Join(slices.Repeat([]string{"?"}, len(columns)), ", ")))
 	if err != nil {
-		return Classify(err)
+		return s.locks.classify(err)
 	}
 	defer insert.Close()
 	var args []any
@@ -94,7 +124,7 @@ func (s session) BulkInsert(ctx context.Context, table string, columns []warehou
 			_, err = insert.ExecContext(ctx, args...)
 		}
 		args, size = args[:0], 0
-		return Classify(err)
+		return s.locks.classify(err)
 	}
 	err = rows(func(cells []*schemas.Value) error {
 		for i, v := range cells {
@@ -130,16 +160,23 @@ func argument(b *warehouse.Binding, v *schemas.Value) any {
 	return string(b.From.Append(nil, v)) // the driver reads a decimal's text exactly
 }
 
+func (session) TransactionID(context.Context) (string, error)         { return "", nil }
+func (session) Analyze(context.Context, string) error                 { return nil }
 func (session) Staged(context.Context, *warehouse.Table, int64) error { return nil }
 
 func (s session) Commit(context.Context) error { return Classify(s.conn.commit()) }
 func (s session) Rollback(context.Context)     { s.conn.rollback() }
-func (s session) Release()                     { s.conn.Release() }
 
-func (session) ColumnName(name string) string { return name }
-func (session) LongTextType() string          { return "NCLOB" }
-func (session) StageName() string             { return `"#fulldelta_stage"` }
-func (session) Parameter(int) string          { return "?" }
+func (s session) Release() {
+	s.locks.stop()
+	s.conn.Release()
+}
+
+func (session) ColumnName(name string) string    { return name }
+func (session) LongTextType() string             { return "NCLOB" }
+func (session) TemporaryName(name string) string { return dbkit.Quote("#" + name) }
+func (session) WrittenBy() string                { return "''" }
+func (session) Parameter(int) string             { return "?" }
 
 // IndexKey asks for none, as the column store joins by its dictionaries.
 func (session) IndexKey(*warehouse.Table, []string) string { return "" }
@@ -162,6 +199,13 @@ func (session) NextValue(schema, sequence string) string {
 
 func (session) Later(timestamp string, by time.Duration) string {
 	return fmt.Sprintf("ADD_SECONDS(%s, %s)", timestamp, strconv.FormatFloat(by.Seconds(), 'f', -1, 64))
+}
+
+func (session) Text(c warehouse.Column, value string) string {
+	if c.Kind == schemas.Bytes {
+		return "BINTOHEX(" + value + ")"
+	}
+	return fmt.Sprintf("CAST(%s AS NVARCHAR(%d))", value, maxLength)
 }
 
 // Differs takes two LOBs to differ unless both are NULL.

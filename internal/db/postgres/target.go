@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/warehouse"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -21,42 +23,110 @@ import (
 func (db *DB) Target(t sink.Target, o sink.TargetOptions) sink.Sink {
 	return warehouse.New(t, o, func(ctx context.Context) (warehouse.Session, error) {
 		conn, err := db.Acquire(ctx)
-		return session{conn}, err
+		if err != nil {
+			return nil, err
+		}
+		return session{conn, o.LockWait, conn.WatchLocks(ctx, o.LockWait)}, nil
 	})
 }
 
-type session struct{ conn *Conn }
-
-func (s session) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
-	tag, err := s.conn.Exec(ctx, sql, args...)
-	return tag.RowsAffected(), Classify(err)
+// session sets nothing that outlasts a transaction, so that PgBouncer can be in between.
+type session struct {
+	conn     *Conn
+	lockWait time.Duration
+	watch    *LockWatch
 }
 
-func (s session) Scan(ctx context.Context, sql string, args []any, into ...any) (bool, error) {
-	err := s.conn.QueryRow(ctx, sql, args...).Scan(into...)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return false, nil
+// classify is Classify, except that a wait which has reached our own limit is not to be tried again.
+func (s session) classify(err error) error {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == "55P03" && s.lockWait > 0 {
+		return fault.Mark(warehouse.ErrLocked, errors.New(s.watch.Explain(server).Error()))
 	}
-	return err == nil, Classify(err)
+	return Classify(err)
 }
 
-// Begin sets nothing that outlasts the transaction, so that PgBouncer can be in between.
-func (s session) Begin(ctx context.Context, stage []warehouse.Column) error {
-	sql := "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3"
-	if len(stage) > 0 {
-		sql += fmt.Sprintf("; CREATE TEMPORARY TABLE %s (%s) ON COMMIT DROP", s.StageName(), warehouse.List(stage, warehouse.Column.Definition))
+// limited gives statements a transaction if they have none, since only that can hold the limit on waits.
+func (s session) limited(ctx context.Context, statements func() error) error {
+	if s.lockWait == 0 || s.conn.PgConn().TxStatus() != 'I' {
+		return s.classify(statements())
 	}
-	return Classify(s.conn.PgConn().Exec(ctx, sql).Close())
+	if err := s.Begin(ctx, warehouse.Transaction{}); err != nil {
+		return err
+	}
+	if err := statements(); err != nil {
+		s.Rollback(ctx)
+		return s.classify(err)
+	}
+	return s.Commit(ctx)
+}
+
+func (s session) Exec(ctx context.Context, sql string, args ...any) (rows int64, err error) {
+	err = s.limited(ctx, func() error {
+		tag, err := s.conn.Exec(ctx, sql, args...)
+		rows = tag.RowsAffected()
+		return err
+	})
+	return rows, err
+}
+
+func (s session) Scan(ctx context.Context, sql string, args []any, into ...any) (found bool, err error) {
+	err = s.limited(ctx, func() error {
+		err := s.conn.QueryRow(ctx, sql, args...).Scan(into...)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return nil
+		}
+		found = err == nil
+		return err
+	})
+	return found, err
+}
+
+func (s session) Texts(ctx context.Context, sql string) (texts [][]string, err error) {
+	err = s.limited(ctx, func() error {
+		rows, _ := s.conn.Query(ctx, sql) // the rows carry its error
+		texts, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (cells []string, _ error) {
+			for _, text := range row.RawValues() {
+				cells = append(cells, string(text))
+			}
+			return cells, nil
+		})
+		return err
+	})
+	return texts, err
+}
+
+func (s session) Begin(ctx context.Context, tx warehouse.Transaction) error {
+	level := "READ COMMITTED"
+	if tx.View {
+		level = "REPEATABLE READ"
+	}
+	sql := "BEGIN ISOLATION LEVEL " + level + "; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO;"
+	if s.lockWait > 0 {
+		sql += LockTimeoutSQL(s.lockWait)
+	}
+	for _, name := range tx.Temporary {
+		sql += fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s) ON COMMIT DROP;", name, warehouse.List(tx.Columns, warehouse.Column.Definition))
+	}
+	return s.classify(s.conn.PgConn().Exec(ctx, sql).Close())
+}
+
+func (s session) TransactionID(ctx context.Context) (id string, err error) {
+	_, err = s.Scan(ctx, "SELECT pg_current_xact_id()::xid::text", nil, &id)
+	return id, err
+}
+
+func (s session) Analyze(ctx context.Context, table string) error {
+	_, err := s.Exec(ctx, "ANALYZE "+table)
+	return err
 }
 
 // Staged rules out nested loops for a table that is small beside the run: one
 // would scan it for every row, while an insert makes it grow.
 func (s session) Staged(ctx context.Context, t *warehouse.Table, rows int64) error {
-	_, err := s.Exec(ctx, "ANALYZE "+s.StageName())
-	if err != nil || rows < 1000 {
-		return err
+	if rows < 1000 {
+		return nil
 	}
-	_, err = s.Exec(ctx, `SELECT set_config('enable_nestloop', 'off', true)
+	_, err := s.Exec(ctx, `SELECT set_config('enable_nestloop', 'off', true)
 		WHERE (SELECT sum(pg_relation_size(relid)) FROM (SELECT relid FROM pg_partition_tree($1::text::regclass) UNION SELECT $1::text::regclass) parts) < 200 * $2::int8`,
 		t.String(), rows)
 	return err
@@ -74,7 +144,10 @@ func (s session) Rollback(ctx context.Context) {
 	}
 }
 
-func (s session) Release() { s.conn.Release() }
+func (s session) Release() {
+	s.watch.Stop()
+	s.conn.Release()
+}
 
 // maxName is the bytes to which PostgreSQL cuts a name.
 const maxName = 63
@@ -83,9 +156,10 @@ func (session) ColumnName(name string) string {
 	return strings.ToValidUTF8(name[:min(len(name), maxName)], "")
 }
 
-func (session) LongTextType() string   { return "text" }
-func (session) StageName() string      { return "pg_temp.fulldelta_stage" }
-func (session) Parameter(n int) string { return "$" + strconv.Itoa(n) }
+func (session) LongTextType() string             { return "text" }
+func (session) TemporaryName(name string) string { return "pg_temp." + name }
+func (session) WrittenBy() string                { return "xmin::text" }
+func (session) Parameter(n int) string           { return "$" + strconv.Itoa(n) }
 
 func (session) CreateTable(name, definition string) string {
 	return fmt.Sprintf("CREATE TABLE %s (%s)", name, definition)
@@ -116,6 +190,13 @@ func (session) NextValue(schema, sequence string) string {
 
 func (session) Later(timestamp string, by time.Duration) string {
 	return fmt.Sprintf("%s + INTERVAL '%d microseconds'", timestamp, by.Microseconds())
+}
+
+func (session) Text(c warehouse.Column, value string) string {
+	if c.Kind == schemas.TimestampTZ {
+		value = "(" + value + " AT TIME ZONE 'UTC')"
+	}
+	return value + "::text"
 }
 
 // Differs compares text forms where a type has no equality, or one that ignores case or the sign of zero.

@@ -22,7 +22,8 @@ SELECT n.nspname::text, coalesce(c.oid, 0), coalesce(c.relkind IN ('r', 'p'), fa
 	coalesce(NOT c.relrowsecurity AND NOT c.relhasrules, true), coalesce(pg_has_role(c.relowner, 'USAGE'), false),
 	ARRAY(SELECT privilege FROM (VALUES ('SELECT', has_any_column_privilege(c.oid, 'SELECT')), ('INSERT', has_any_column_privilege(c.oid, 'INSERT')),
 		('UPDATE', has_any_column_privilege(c.oid, 'UPDATE')), ('DELETE', has_table_privilege(c.oid, 'DELETE')),
-		('CREATE', has_schema_privilege(n.oid, 'CREATE'))) AS rights(privilege, held) WHERE NOT held)
+		('CREATE', has_schema_privilege(n.oid, 'CREATE'))) AS rights(privilege, held) WHERE NOT held),
+	current_setting('transaction_read_only')::bool
 FROM unnest(CASE WHEN $1::text = '' THEN current_schemas(false)::text[] ELSE ARRAY[$1::text] END) WITH ORDINALITY AS path(name, place)
 	JOIN pg_namespace n ON n.nspname = path.name
 	LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2::text
@@ -48,14 +49,37 @@ SELECT indisprimary, ARRAY(SELECT coalesce(attname::text, '')
 	WHERE place <= indnkeyatts ORDER BY place)
 FROM pg_index WHERE indrelid = $1::oid AND indisvalid AND indpred IS NULL`
 
-func (s session) Describe(ctx context.Context, schema, name string) (*warehouse.Table, error) {
+// guardsSQL says whether policies may hide rows from the user: they do not if, for reading, updating and deleting, one passes all
+// rows and none restricts them. It also says whether a write may be cancelled; with inheritance, that is how rows get to the children.
+const guardsSQL = `
+SELECT CASE WHEN row_security_active(c.oid) THEN EXISTS (
+		SELECT FROM unnest('{r,w,d}'::"char"[]) AS command, LATERAL (
+			SELECT coalesce(bool_or(passes) FILTER (WHERE polpermissive), false) AND coalesce(bool_and(passes) FILTER (WHERE NOT polpermissive), true) AS open
+			FROM pg_policy, LATERAL (SELECT pg_get_expr(polqual, polrelid) = 'true' AS passes) qual
+			WHERE polrelid = c.oid AND polcmd IN ('*', command)
+				AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END)) policies
+		WHERE NOT open) ELSE false END,
+	NOT (relkind = 'r' AND relhassubclass) AND (relhasrules OR EXISTS (
+		WITH RECURSIVE parts AS (SELECT c.oid UNION ALL SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid)
+		SELECT FROM parts JOIN pg_trigger ON tgrelid = parts.oid WHERE tgenabled <> 'D' AND tgtype & 3 = 3)) -- before each row
+FROM pg_class c WHERE c.oid = $1::oid`
+
+func (s session) Describe(ctx context.Context, schema, name string) (t *warehouse.Table, err error) {
+	err = s.limited(ctx, func() error {
+		t, err = s.describe(ctx, schema, name)
+		return err
+	})
+	return t, err
+}
+
+func (s session) describe(ctx context.Context, schema, name string) (*warehouse.Table, error) {
 	if len(name) > maxName {
 		return nil, fault.Config("the table name %q has more than the %d bytes that PostgreSQL keeps; choose a shorter one", name, maxName)
 	}
 	t := &warehouse.Table{Name: name}
 	var id uint32
 	var owned bool
-	found, err := s.Scan(ctx, targetSQL, []any{schema, name}, &t.Schema, &id, &t.Exists, &t.Direct, &owned, &t.Denied)
+	found, err := s.Scan(ctx, targetSQL, []any{schema, name}, &t.Schema, &id, &t.Exists, &t.Direct, &owned, &t.Denied, &t.ReadOnly)
 	switch {
 	case err != nil:
 		return nil, err
@@ -70,10 +94,13 @@ func (s session) Describe(ctx context.Context, schema, name string) (*warehouse.
 	case owned:
 		t.ID = id
 	}
+	if _, err := s.Scan(ctx, guardsSQL, []any{id}, &t.Hides, &t.Intercepts); err != nil {
+		return nil, err
+	}
 	rows, _ := s.conn.Query(ctx, columnsSQL, id) // the rows carry its error
 	t.Columns, err = pgx.CollectRows(rows, scanColumn)
 	if err != nil {
-		return nil, Classify(err)
+		return nil, err
 	}
 	var primary bool
 	var index []string
@@ -85,7 +112,7 @@ func (s session) Describe(ctx context.Context, schema, name string) (*warehouse.
 		}
 		return nil
 	})
-	return t, Classify(err)
+	return t, err
 }
 
 func scanColumn(row pgx.CollectableRow) (c warehouse.Column, err error) {

@@ -30,7 +30,7 @@ func (s session) BulkInsert(ctx context.Context, table string, columns []warehou
 	go func() {
 		_, err := s.conn.PgConn().CopyFrom(ctx, in, sql)
 		in.CloseWithError(errCopyEnded)
-		copied <- Classify(err)
+		copied <- s.classify(err)
 	}()
 	chunk := []byte(copyHeader)
 	err := rows(func(cells []*schemas.Value) (err error) {

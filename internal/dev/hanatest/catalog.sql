@@ -98,6 +98,12 @@ CREATE VIEW m_database AS
 SELECT text 'HDB' AS system_id, text 'STANDIN' AS database_name, text 'localhost' AS host,
   pg_postmaster_start_time()::timestamp AS start_time, text '2.00.070.00.0' AS version, text 'TEST' AS usage;
 
+CREATE VIEW m_blocked_transactions AS
+SELECT a.pid AS blocked_connection_id, owner AS lock_owner_connection_id,
+  (SELECT swap_case(relname) FROM pg_locks l JOIN pg_class c ON c.oid = relation
+   WHERE l.pid = a.pid AND (NOT granted OR locktype = 'tuple') LIMIT 1) AS waiting_object_name
+FROM pg_stat_activity a, unnest(pg_blocking_pids(a.pid)) owner WHERE datname = current_database();
+
 CREATE VIEW dummy AS SELECT text 'X' AS dummy;
 
 -- The session sets a view's arguments, each after a "=", for the transaction.

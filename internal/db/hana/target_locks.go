@@ -1,0 +1,127 @@
+package hana
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/SAP/go-hdb/driver"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/wait"
+	"github.com/fulldelta/fulldelta/internal/warehouse"
+)
+
+const (
+	codeLockTimeout = 131
+
+	// ownerSQL finds nothing, or fails, for a user who may not monitor other sessions.
+	ownerSQL = "SELECT COALESCE(WAITING_OBJECT_NAME, ''), LOCK_OWNER_CONNECTION_ID FROM SYS.M_BLOCKED_TRANSACTIONS WHERE BLOCKED_CONNECTION_ID = ?"
+)
+
+// targetLocks limits the waits of a target's session for locks, and tells wait.For of them.
+type targetLocks struct {
+	limit   time.Duration // 0 leaves the server's own
+	cancel  context.CancelFunc
+	watcher sync.WaitGroup
+
+	mu   sync.Mutex
+	last string // the latest wait that was seen
+}
+
+// start sets the limit for the rest of the session, which no one else will have.
+func (l *targetLocks) start(ctx context.Context, c *Conn) error {
+	watching, cancel := context.WithCancel(ctx)
+	l.cancel = cancel
+	every := 5 * time.Second
+	if l.limit > 0 {
+		every = min(every, max(l.limit/3, 50*time.Millisecond))
+		milliseconds := min(max(l.limit.Milliseconds(), 1), math.MaxInt32)
+		if _, err := c.ExecContext(ctx, fmt.Sprint("SET TRANSACTION LOCK WAIT TIMEOUT ", milliseconds)); err != nil {
+			return Classify(err)
+		}
+	}
+	var id int64
+	if err := c.QueryRowContext(ctx, "SELECT CURRENT_CONNECTION FROM DUMMY").Scan(&id); err != nil {
+		return Classify(err)
+	}
+	// It has room of its own, as the session that waits may have taken the last.
+	beside := &DB{config: c.db.config, taken: make(chan struct{}, 1)}
+	l.watcher.Go(func() { l.watch(watching, beside, id, every) })
+	return nil
+}
+
+func (l *targetLocks) stop() {
+	l.cancel()
+	l.watcher.Wait()
+}
+
+// watch logs in only for a session that lasts, and gives up if it cannot.
+func (l *targetLocks) watch(ctx context.Context, db *DB, id int64, every time.Duration) {
+	if !pause(ctx, min(every, time.Second)) {
+		return
+	}
+	conn, err := db.Acquire(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Release()
+	current, over := "", func() {}
+	defer func() { over() }()
+	for more := true; more; more = pause(ctx, every) {
+		if what := waitOf(ctx, conn, id); what != current {
+			over()
+			current, over = what, l.begin(ctx, what)
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) (goOn bool) {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// waitOf returns what a session waits for, or nothing.
+func waitOf(ctx context.Context, c *Conn, id int64) string {
+	var table string
+	var owner int64
+	if err := c.QueryRowContext(ctx, ownerSQL, id).Scan(&table, &owner); err != nil {
+		return ""
+	}
+	if table == "" {
+		return fmt.Sprintf("a lock held by connection %d", owner)
+	}
+	return fmt.Sprintf("a lock on %q, held by connection %d", table, owner)
+}
+
+func (l *targetLocks) begin(ctx context.Context, what string) (over func()) {
+	if what == "" {
+		return func() {}
+	}
+	l.mu.Lock()
+	l.last = what
+	l.mu.Unlock()
+	return wait.For(ctx, what)
+}
+
+// classify is Classify, except that a wait which has reached our own limit is not to be tried again.
+func (l *targetLocks) classify(err error) error {
+	server, ok := errors.AsType[driver.DBError](err)
+	if !ok || server.Code() != codeLockTimeout || l.limit == 0 {
+		return Classify(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	what := l.last
+	if what == "" {
+		what = "a lock"
+	}
+	return fault.Mark(warehouse.ErrLocked, fmt.Errorf(`gave up after %s of waiting for %s; run again once it is free, or raise "lock_wait" (HANA: %s)`, l.limit, what, err.Error()))
+}

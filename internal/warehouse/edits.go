@@ -1,0 +1,122 @@
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fulldelta/fulldelta/internal/fault"
+)
+
+// When the settings or the source's columns have changed, the rows follow in the next run's
+// transaction. What only a snapshot can tell goes into the notes, for a repair.
+
+func (w *writer) followSettings(ctx context.Context) error {
+	if w.empty {
+		w.notes.Unfilled, w.notes.Surplus = nil, false
+		return nil
+	}
+	was, now := w.was, w.now
+	w.notes.Surplus = w.Mode == mirror && now.OnDelete != "keep" && (w.notes.Surplus || was.keepsMore(now))
+	if was.Keep != now.Keep && w.lastRunOnly() {
+		return fault.Config(`%s holds the changes of all runs, and "keep: last_run" would delete them; put "keep" back, or empty the table if that is right`, w.table)
+	}
+	if now.Sequence != "" && (was.Sequence != now.Sequence || was.GeneratedKey != now.GeneratedKey) {
+		if err := w.refuseUsedNumbers(ctx); err != nil {
+			return err
+		}
+	}
+	for _, sql := range w.rewrites() {
+		if err := w.exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) refuseUsedNumbers(ctx context.Context) error {
+	last, err := largestKey(ctx, w.db, w.table, w.generatedKey)
+	if err != nil {
+		return err
+	}
+	var next int64
+	one := fmt.Sprintf(`SELECT %s FROM (SELECT 1 AS "one" FROM %s LIMIT 1) r`, w.db.NextValue(w.Schema, w.Sequence), w.table)
+	if _, err := w.db.Scan(ctx, one, nil, &next); err != nil || next > last {
+		return err
+	}
+	return fault.Config("the sequence %q is at %d, and %s has numbers up to %d; restart the sequence above that", w.Sequence, next, w.describe(w.generatedKey), last)
+}
+
+// rewrites returns the statements that fill our own columns as if the settings had always been these.
+func (w *writer) rewrites() (statements []string) {
+	was, now := w.was, w.now
+	set := func(c Column, value, condition string) {
+		statements = append(statements, fmt.Sprintf("UPDATE %s t SET %s = %s WHERE %s", w.table, c.Quoted(), value, condition))
+	}
+	if now.Status != "" && was.Status != now.Status {
+		if old := w.table.column(was.Status); old.Name != "" {
+			set(w.status, inTarget(old), hasValue(old))
+		}
+		if w.alone {
+			set(w.status, w.status.word(statusNew).sql, and(w.held(), inTarget(w.status)+" IS NULL"))
+		}
+	}
+	if w.PurgeAfter != nil && was.ChangeTime != now.ChangeTime {
+		set(w.changeTime, w.changeTime.time(w.run.Time).sql, and("NOT "+w.live(), inTarget(w.changeTime)+" IS NULL"))
+	}
+	if was.OpenEnd != now.OpenEnd {
+		set(w.validTo, w.openEnd().sql, w.current())
+	}
+	if was.CurrentFlag == now.CurrentFlag {
+		return statements
+	}
+	if old := w.table.column(was.CurrentFlag); old.Name != "" && w.users[old.Name] == "" && !old.Holds.NotNull {
+		set(old, "NULL", hasValue(old))
+	}
+	if flag := w.currentFlag; flag.Name != "" {
+		set(flag, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", w.current(), flag.flag(true).sql, flag.flag(false).sql), "1 = 1")
+	}
+	return statements
+}
+
+// followColumns sees to the rows that the run does not change. Its changes are staged, unless it is silent.
+func (w *writer) followColumns(ctx context.Context) error {
+	switch {
+	case w.Mode == changelog || w.empty || w.first:
+		return nil
+	case w.mode.Snapshot && !w.mode.Silent: // it has every row
+		w.notes.Unfilled, w.notes.Surplus = nil, false
+		return nil
+	}
+	unfilled := slices.Concat(w.notes.Unfilled, each(w.joined, func(c Column) string { return c.Name }))
+	// No change comes for a row in which a new column is NULL, so a value from before would stay.
+	for _, c := range w.gained {
+		from := w.unstaged(and(w.held(), hasValue(c)))
+		if w.mode.Silent {
+			from = fmt.Sprintf("FROM %s t WHERE %s", w.table, hasValue(c))
+		}
+		found, err := w.db.Scan(ctx, "SELECT 1 "+from+" LIMIT 1", nil, new(int64))
+		if err != nil {
+			return err
+		}
+		if found {
+			unfilled = append(unfilled, c.Name)
+		}
+	}
+	written := w.dataNames()
+	w.notes.Unfilled = slices.DeleteFunc(unfilled, func(name string) bool { return !slices.Contains(written, name) })
+	if len(w.lost) == 0 || len(w.nulled()) == 0 || w.mode.Silent {
+		return nil
+	}
+	// A row that has a value in a column that is now dropped is staged as it is, and so written again.
+	err := w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT 'U', %s %s`, stageName(w.db), List(w.data, w.stagedName),
+		List(w.data, func(b Binding) string { return inTarget(b.Column) }), w.unstaged(and(w.held(), or(each(w.lost, hasValue)...)))))
+	if err != nil {
+		return err
+	}
+	rows, err := count(ctx, w.db, "FROM "+w.stage())
+	if err != nil {
+		return err
+	}
+	return w.staged(ctx, rows)
+}
