@@ -74,6 +74,7 @@ func (j *job) followRemedy(args ...string) {
 
 func TestAFeedThatIsStuckInTheFutureHasARemedy(t *testing.T) {
 	t.Parallel()
+	lost := func(j *job) { j.must(os.RemoveAll(j.path("state"))) }
 	for name, c := range map[string]struct {
 		config string
 		then   func(*job)
@@ -84,6 +85,8 @@ func TestAFeedThatIsStuckInTheFutureHasARemedy(t *testing.T) {
 		"an awkward config": {`it's my "$HOME" \ *;.yaml`, func(*job) {}},
 		"after a baseline":  {"producer.yaml", func(j *job) { j.start("run", "--baseline", "--allow-future").exits(0) }},
 		"after a revert":    {"producer.yaml", func(j *job) { j.start("revert", "t", "--to", "3").exits(0) }},
+		"after a recovery":  {"producer.yaml", func(j *job) { lost(j); j.start("recover", "t").exits(0) }},
+		"after a new start": {"producer.yaml", func(j *job) { lost(j); j.start("run", "--baseline", "--allow-future").exits(0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := datedJob(t)
@@ -105,6 +108,19 @@ func TestAFeedThatIsStuckInTheFutureHasARemedy(t *testing.T) {
 			j.start("verify", "--topic", "-c", c.config).exits(0)
 		})
 	}
+}
+
+func TestPuttingTheTimeBackReadsNoFileTwice(t *testing.T) {
+	j := datedJob(t)
+	j.arrives(-1, "a")
+	j.arrives(decades, "misdated")
+	j.start("run", "--allow-future").exits(0)
+	j.must(os.RemoveAll(j.path("state")))
+	j.start("recover", "t").exits(0)
+	j.arrives(0, "b")
+	j.followRemedy("run")
+	j.start("run").exits(0)
+	j.hasSent("a misdated b")
 }
 
 func TestAFeedWhoseFirstFileWasMisdatedReadsAllTrueOnes(t *testing.T) {

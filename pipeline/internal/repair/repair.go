@@ -195,7 +195,11 @@ func (r repairer) storeIdleRun(ctx context.Context, chosen []*delivery.Sink) err
 // commit stores a repair, whose snapshot is the last run's.
 func commit(ctx context.Context, set *delivery.Set, draft *state.Draft, approved []string) (*state.Manifest, error) {
 	last := set.Archive.Latest()
-	at, err := set.Archive.RepairTime(ctx)
+	published, err := publishedRuns(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	at, err := set.Archive.RepairTime(ctx, published...)
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +213,20 @@ func commit(ctx context.Context, set *delivery.Set, draft *state.Draft, approved
 		set.Log.Info("the change time has been put back", "from", last.Time.Format(time.RFC3339), "to", at.Format(time.RFC3339))
 	}
 	return stored, err
+}
+
+// publishedRuns returns the runs that the topic's markers tell of, if they are needed to put the time back.
+func publishedRuns(ctx context.Context, set *delivery.Set) (runs []schemas.Run, err error) {
+	if !archive.Ahead(set.Archive.Latest().Time) || len(set.Sinks) == 0 || set.Sinks[0].Topic() == nil || set.Sinks[0].Down != nil {
+		return nil, nil
+	}
+	spans, err := set.Sinks[0].Topic().Spans(ctx)
+	for _, span := range spans {
+		if !span.Replay {
+			runs = append(runs, span.Run)
+		}
+	}
+	return runs, err
 }
 
 // errMoved takes the place of sink.ErrMoved: a repair is computed for one position, and so cannot simply go on.
