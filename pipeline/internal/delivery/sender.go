@@ -2,9 +2,11 @@ package delivery
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
@@ -50,7 +52,35 @@ func (d Sender) Ask(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 
 // CatchUp implements Supply.
 func (d Sender) CatchUp(ctx context.Context, s *Sink) error {
-	return s.feed(ctx, d.Progress, func(*sink.Delivery) (*sink.Delivery, error) { return d.Pending(ctx, s) })
+	return s.feed(ctx, d.Progress, func(*sink.Delivery) (*sink.Delivery, error) {
+		next, err := d.Pending(ctx, s)
+		if err != nil || next == nil || s.Topic() == nil || s.At.Open != nil {
+			return next, err
+		}
+		return next, d.checkUngated(ctx, s, next)
+	})
+}
+
+// checkUngated reads through a delivery to a topic unless its capture has held it against the same limits.
+// None has seen the rows of a snapshot that came from a baseline or a comparison table.
+func (d Sender) checkUngated(ctx context.Context, s *Sink, next *sink.Delivery) error {
+	limits, err := s.Prepare(ctx, next.Runs[0].Table, false)
+	if err != nil {
+		return err
+	}
+	stored, err := d.Archive.Between(ctx, next.Runs[0].Number, next.Runs[len(next.Runs)-1].Number)
+	if err != nil {
+		return err
+	}
+	ungated := func(m *state.Manifest) bool {
+		var then sink.Limits
+		_ = json.Unmarshal(m.Limits[s.Name], &then) // a new sink has none
+		return then.EventBytes == 0 || then.EventBytes > limits.EventBytes || then.OneImage != limits.OneImage
+	}
+	if !next.Snapshot && !slices.ContainsFunc(stored, ungated) {
+		return nil
+	}
+	return s.CheckFit(ctx, next)
 }
 
 // Runs implements Supply.

@@ -167,7 +167,9 @@ func (set *Set) CatchUp(ctx context.Context) {
 	due := slices.DeleteFunc(slices.Clone(set.Sinks), func(s *Sink) bool { return s.LastRunOnly || s.skipped || s.postponed || s.Down != nil })
 	set.each(ctx, due, set.Share, deliver)
 	for _, s := range due {
-		if errors.Is(s.Down, errOutOfTime) {
+		// A topic that cannot take the last snapshot may take the next.
+		tooLarge := s.Topic() != nil && s.At == sink.Position{} && errors.Is(s.Down, fault.ErrRefused)
+		if tooLarge || errors.Is(s.Down, errOutOfTime) {
 			s.Down, s.postponed = nil, true
 		}
 	}
