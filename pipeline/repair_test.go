@@ -150,7 +150,7 @@ func TestRepairSendsWhatABaselineHasSkipped(t *testing.T) {
 	s.csv("1,x 4,y 5,e 6,f")
 	s.runWith(pipeline.RunOptions{Baseline: true})
 	for _, sink := range []string{"kafka", "files"} {
-		if !regexp.MustCompile(`the baseline sends nothing.*sink=` + sink).MatchString(s.log.String()) {
+		if !regexp.MustCompile(`a baseline sends nothing.*sink=` + sink).MatchString(s.log.String()) {
 			t.Errorf("no warning names %s: %s", sink, s.log.String())
 		}
 	}
@@ -295,4 +295,21 @@ func TestAFolderIsRepaired(t *testing.T) {
 
 	_, err = s.tryRepair(pipeline.RepairOptions{Sink: "kafka"})
 	fails(t, err, pipeline.ExitConfig, `no sink "kafka"`, `"files"`)
+}
+
+func TestASinkThatWasAwayForABaselineIsToldAndRepaired(t *testing.T) {
+	s := csvSite(t)
+	s.top = "files: out"
+	s.csv("1,a 2,b")
+	s.run("c 1", "c 2")
+	s.top = ""
+	s.csv("1,x 2,b")
+	s.runWith(pipeline.RunOptions{Baseline: true})
+	s.top = "files: out"
+	s.run()
+	if !regexp.MustCompile(`a baseline sends nothing.*sink=files`).MatchString(s.log.String()) {
+		t.Errorf("the log is %s", s.log.String())
+	}
+	s.repairs("u 1")
+	equal(t, s.fileOps(5), "u")
 }

@@ -134,7 +134,7 @@ func (o offer) first(s Standing) (step, error) {
 	}
 	n := len(o.runs)
 	lacking := slices.ContainsFunc(o.runs, func(r offered) bool { return r.lacking })
-	short := s.WholeTable && !s.At.HasData && o.runs[n-1].partial
+	short := (s.WholeTable || s.Served) && !s.At.HasData && o.runs[n-1].partial
 	switch {
 	case s.start() == "now":
 		return step{mode: sink.Mode{Silent: true}, from: n - 1, to: n}, nil
@@ -191,6 +191,17 @@ func (o offer) follow(s Standing) (step, error) {
 		return o.snapshot("reconciling with all that the topic holds, as it starts after the target's run"), nil
 	}
 	return step{}, broken
+}
+
+// beforeBaseline returns the last run that a sink has before a step takes it over a baseline, or nil if it does not.
+func (o offer) beforeBaseline(at sink.Mark, next step) *sink.Mark {
+	for _, r := range o.runs[next.from:next.to] {
+		if r.baseline && at.Run > 0 && next.mode == (sink.Mode{}) {
+			return &at
+		}
+		at = r.Mark
+	}
+	return nil
 }
 
 func (o offer) index(run int64) int {

@@ -57,11 +57,15 @@ func (s *Sink) note(r record, m *state.Manifest) record {
 	case !s.Served:
 		r.Start, r.Empty = s.Start, false
 	}
-	if s.foundEmpty || r.NetIn > 0 && s.At.Run >= r.NetIn {
-		r.Whole, r.NetIn = nil, 0
-	}
-	if m.Base == state.Baseline && !s.WholeTable && s.Topic() == nil && s.At.Run > 0 {
-		r.Whole, r.NetIn = cmp.Or(r.Whole, new(s.At.Mark)), 0
+	if s.located {
+		whole := s.Skipped()
+		if m.Base == state.Baseline && s.keepsEvents() && s.At.Run > 0 {
+			whole = cmp.Or(whole, new(s.At.Mark))
+		}
+		if whole == nil || r.NetIn <= s.At.Run || m.Base == state.Baseline {
+			r.NetIn = 0
+		}
+		r.Whole = whole
 	}
 	if s.wantsNet {
 		r.NetIn = m.Number
@@ -75,11 +79,22 @@ func (s *Sink) BeganEmpty() bool { return s.record.Empty }
 // Skipped returns where a changelog or folder was when a baseline began to skip
 // changes that it still lacks, or nil.
 func (s *Sink) Skipped() *sink.Mark {
-	if s.foundEmpty || s.record.NetIn > 0 && s.At.Run >= s.record.NetIn {
+	r := s.record
+	switch {
+	case !s.keepsEvents():
 		return nil
+	case r.NetIn > 0 && s.At.Run >= r.NetIn:
+		return nil
+	case s.foundEmpty:
+		return s.crossed
+	case r.Whole != nil && r.Whole.Run <= cmp.Or(s.At.Run, r.Whole.Run): // or it has been put back to before that
+		return r.Whole
 	}
-	return s.record.Whole
+	return s.crossed
 }
+
+// keepsEvents is true for a changelog or a folder that runs go to.
+func (s *Sink) keepsEvents() bool { return !s.WholeTable && !s.Follower && s.Topic() == nil }
 
 // AskForNet has the next run that is stored hold the sink back until it has what it has skipped.
 // It reports whether such a run is needed.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,11 +55,19 @@ func (d Sender) Ask(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 func (d Sender) CatchUp(ctx context.Context, s *Sink) error {
 	return s.feed(ctx, d.Progress, func(*sink.Delivery) (*sink.Delivery, error) {
 		next, err := d.Pending(ctx, s)
+		if next != nil && s.crossing != nil {
+			d.warnOfBaseline(s)
+			s.crossed = cmp.Or(s.crossed, s.crossing)
+		}
 		if err != nil || next == nil || s.Topic() == nil || s.At.Open != nil {
 			return next, err
 		}
 		return next, d.checkUngated(ctx, s, next)
 	})
+}
+
+func (d Sender) warnOfBaseline(s *Sink) {
+	d.Log.Warn(fmt.Sprintf(`a baseline sends nothing of what had changed since the run before it; "%s" does`, d.Command("repair")), "sink", s.Name)
 }
 
 // checkUngated reads through a delivery to a topic unless its capture has held it against the same limits.
@@ -123,6 +132,7 @@ func (d Sender) Pending(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 		return nil, err
 	}
 	runs := stored[next.from:next.to]
+	s.crossing = o.beforeBaseline(s.At.Mark, next)
 	if open := s.At.Open; open != nil {
 		err = d.Archive.Retains(ctx, next.mode, runs)
 		if errors.Is(err, fault.ErrConfig) {

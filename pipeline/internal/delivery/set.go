@@ -102,8 +102,8 @@ func (set *Set) Ready(ctx context.Context, m *state.Manifest) error {
 		m.Limits[s.Name] = limits
 	}
 	for _, s := range slices.Concat(set.Sinks, set.followers) {
-		if set.baseline && (s.At.Run > 0 || s.skipped) {
-			set.Log.Warn(fmt.Sprintf(`the baseline sends nothing of what has changed since the sink's last run; "%s" does`, set.Command("repair")), "sink", s.Name)
+		if set.baseline && s.Follower && s.At.Run > 0 { // the others are told as they take it
+			set.warnOfBaseline(s)
 		}
 		s.skipped = false
 	}

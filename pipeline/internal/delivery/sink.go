@@ -31,6 +31,9 @@ type Sink struct {
 	record  record
 	phase   atomic.Pointer[progress.Phase] // of its last delivery
 
+	// Its last run before a baseline that its next delivery takes it over, and before the first that any has.
+	crossing, crossed *sink.Mark
+
 	located    bool
 	foundEmpty bool // when it was first located
 	skipped    bool // it waits for a baseline

@@ -170,8 +170,8 @@ func (r repairer) storeIdleRun(ctx context.Context, chosen []*delivery.Sink) err
 	}
 	needed := archive.Ahead(r.Set.Archive.Latest().Time)
 	for _, s := range chosen {
-		if s.Skipped() != nil && s.Down == nil {
-			_ = r.Set.Sender.CatchUp(ctx, s) // or the net would take the place of its pending runs; an error comes again
+		if !s.WholeTable && !s.Follower && s.Down == nil {
+			_ = r.Set.Sender.CatchUp(ctx, s) // a baseline may be among its pending runs; an error comes again
 		}
 		needed = s.AskForNet() || needed
 	}

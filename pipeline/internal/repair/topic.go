@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/fulldelta/fulldelta/comparer"
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
@@ -111,7 +112,10 @@ func (r topicRepair) catchUp(ctx context.Context, survey *publish.Survey) (sound
 	if err == nil {
 		err = r.Set.Sender.CatchUp(ctx, r.sink)
 	}
-	if errors.Is(err, sink.ErrRepair) {
+	if errors.Is(err, fault.ErrRefused) {
+		r.Log.Warn("going past a run that the sink cannot take", "sink", r.sink.Name, "cause", err.Error())
+	}
+	if errors.Is(err, sink.ErrRepair) || errors.Is(err, fault.ErrRefused) {
 		return false, nil
 	}
 	return err == nil, err
