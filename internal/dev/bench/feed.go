@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -47,8 +49,7 @@ func (f *feed) step(p pair, n int) sample {
 	return f.run(want, fromTable(table))
 }
 
-// run measures `producer run` on tables with the given settings, each of which must report the wanted changes.
-func (f *feed) run(want counts, tables ...string) sample {
+func (f *feed) configure(tables ...string) {
 	config := fmt.Sprintf("name: %s\nconnections: {db: \"${BENCH_URL}\"}\n%s\n", f.name, f.settings)
 	if f.broker != "" {
 		config += fmt.Sprintf("kafka: {brokers: %q}\n", f.broker)
@@ -57,31 +58,43 @@ func (f *feed) run(want counts, tables ...string) sample {
 	for i, table := range tables {
 		config += fmt.Sprintf("  t%d: {%s}\n", i, table)
 	}
-	file := filepath.Join(f.dir, "producer.yaml")
-	if !f.ok(os.WriteFile(file, []byte(config), 0o600)) {
-		return sample{}
-	}
+	f.ok(os.WriteFile(filepath.Join(f.dir, "producer.yaml"), []byte(config), 0o600))
+}
 
-	// The flag is there because a change of the source's table trips a guard.
-	cmd := exec.CommandContext(f.ctx, f.producer, "run", "--config", file, "--json", "--allow-deletes")
+func (f *feed) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(f.ctx, f.producer, append(args, "--config", filepath.Join(f.dir, "producer.yaml"), "--json")...)
 	cmd.Env = append(os.Environ(), "BENCH_URL="+f.database)
+	return cmd
+}
+
+// measure runs a command that must end with the exit code, and also returns its output.
+func (f *feed) measure(code int, args ...string) (sample, *json.Decoder) {
+	cmd := f.command(args...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	forgetOwnPeak()
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
-		f.fail(fmt.Errorf("producer run: %w: %.2000s", err, &stderr))
+	err := cmd.Run()
+	p := cmd.ProcessState
+	if p.ExitCode() != code {
+		f.fail(fmt.Errorf("producer %s must exit %d: %w: %.2000s", args[0], code, cmp.Or(err, errors.New("exit status 0")), &stderr))
+		return sample{}, json.NewDecoder(&stdout)
+	}
+	return sample{wall: time.Since(start), cpu: p.UserTime() + p.SystemTime(), rss: peers.PeakRSS(p)}, json.NewDecoder(&stdout)
+}
+
+// run measures `producer run` on tables with the given settings, each of which must report the wanted changes.
+func (f *feed) run(want counts, tables ...string) sample {
+	f.configure(tables...)
+	m, results := f.measure(0, "run", "--allow-deletes") // a change of the source's table trips a guard
+	if !f.ok(nil) {
 		return sample{}
 	}
-	p := cmd.ProcessState
-	m := sample{wall: time.Since(start), cpu: p.UserTime() + p.SystemTime(), rss: peers.PeakRSS(p)}
-
-	results := json.NewDecoder(&stdout)
 	for range tables {
 		var got counts
 		f.ok(results.Decode(&got))
 		f.expect(ours, got, want)
-		f.sent += want.Inserts + want.Updates + 2*want.Deletes // a tombstone follows each delete
+		f.sent += want.records()
 	}
 	if f.broker != "" {
 		f.checkDelivery(len(tables))
@@ -107,19 +120,22 @@ func (f *feed) dataTopics(tables int) (topics []string) {
 
 // checkDelivery makes sure that the time included delivery. Offsets also count transaction markers.
 func (f *feed) checkDelivery(tables int) {
+	if records := f.records(tables); records < f.sent {
+		f.fail(fmt.Errorf("the topics hold %d records, want %d", records, f.sent))
+	}
+}
+
+func (f *feed) records(tables int) (records int64) {
 	ends, err := f.kafka.ListEndOffsets(f.ctx, f.dataTopics(tables)...)
 	if !f.ok(err) || !f.ok(ends.Error()) {
-		return
+		return 0
 	}
-	var records int64
 	for _, topic := range ends {
 		for _, partition := range topic {
 			records += partition.Offset
 		}
 	}
-	if records < f.sent {
-		f.fail(fmt.Errorf("the topics hold %d records, want %d", records, f.sent))
-	}
+	return records
 }
 
 // files returns the sizes of the state's files whose names have the suffix, unless they are in a bucket.

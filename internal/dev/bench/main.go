@@ -25,6 +25,7 @@ var sections = []section{
 	{"peers", againstPeers},
 	{"csv", csvFiles},
 	{"mirror", mirror},
+	{"repair", repair},
 	{"hana", hana},
 	{"s3", bucket},
 	{"memory", memory},

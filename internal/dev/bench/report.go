@@ -55,14 +55,16 @@ func (r *report) ratioAtMost(what string, figures []float64, limit float64) {
 	r.targets = append(r.targets, target{what, "%.2f", figures, limit})
 }
 
-// memoryAtMost200 judges the highest peak, not the median: one run over a container's limit is killed.
-func (r *report) memoryAtMost200(what string, all ...*series) {
+func (r *report) memoryAtMost200(what string, all ...*series) { r.memoryAtMost(what, 200, all...) }
+
+// memoryAtMost judges the highest peak, not the median: one run over a container's limit is killed.
+func (r *report) memoryAtMost(what string, limit float64, all ...*series) {
 	var peaks []float64
 	for _, s := range all {
 		peaks = append(peaks, s.each(peakMiB)...)
 	}
 	if len(peaks) > 0 {
-		r.targets = append(r.targets, target{what + ": highest peak memory, MiB", "%.0f", []float64{slices.Max(peaks)}, 200})
+		r.targets = append(r.targets, target{what + ": highest peak memory, MiB", "%.0f", []float64{slices.Max(peaks)}, limit})
 	}
 }
 

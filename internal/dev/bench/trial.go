@@ -41,6 +41,9 @@ func (t *trial) exec(statements ...string) { t.ok(execSQL(t.ctx, t.url, statemen
 
 type counts struct{ Inserts, Updates, Deletes int64 }
 
+// records is how many a topic gets, where a tombstone follows each delete.
+func (c counts) records() int64 { return c.Inserts + c.Updates + 2*c.Deletes }
+
 func (t *trial) expect(who string, got, want counts) {
 	if got != want {
 		t.fail(fmt.Errorf("%s counted %+v, want %+v", who, got, want))
