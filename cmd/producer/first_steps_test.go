@@ -13,7 +13,7 @@ import (
 
 // TestFirstSteps runs the transcripts that need a database, whose URL is in $ADDRESS.
 func TestFirstSteps(t *testing.T) {
-	for _, script := range []string{"first_steps", "check", "hana"} {
+	for _, script := range []string{"first_steps", "check", "targets", "hana"} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			open, exec := testenv.Postgres, testenv.Exec
