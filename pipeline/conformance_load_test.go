@@ -120,11 +120,11 @@ func TestConformanceLoadAfterRecordsAreGone(t *testing.T) {
 		d.expire()
 
 		// The topic does not hold the table, so nothing may be deleted on its word.
-		fails(d.t, d.tryLoad(), pipeline.ExitDamaged, "producer replay t --snapshot")
+		d.needsRepair(d.tryLoad(), "db:m", "does not add up")
 		d.holds(mirrorRows, "1,a", "2,b")
 
 		d.sendAgain(pipeline.ReplayOptions{Snapshot: true})
-		fails(d.t, d.tryLoad(), pipeline.ExitDamaged, "db:log", "fulldelta_position", `"start" to snapshot`)
+		d.needsRepair(d.tryLoad(), "db:log")
 		d.holds(mirrorRows, "1,a", "3,c")
 		d.holds(logRows, "1,I,a", "2,I,b")
 
@@ -135,6 +135,45 @@ func TestConformanceLoadAfterRecordsAreGone(t *testing.T) {
 		d.sync()
 		d.holds(mirrorRows, "1,a", "3,d")
 		d.holds(logRows, "1,I,a", "1,I,a", "2,I,b", "3,I,c", "3,U,d")
+	})
+}
+
+func TestConformanceRepairAfterRecordsAreGone(t *testing.T) {
+	throughLoad(t, func(d *depot) {
+		d.remove(2)
+		d.add(3, "c")
+		must(d.t, d.tryRun())
+		d.expire()
+		d.needsRepair(d.tryLoad())
+		d.repair()
+		d.change(3, "d")
+		d.sync()
+		d.holds(mirrorRows, "1,a", "3,d")
+		d.holds(logRows, "1,I,a", "2,D,b", "2,I,b", "3,I,c", "3,U,d")
+	})
+}
+
+func TestConformanceLoadObeysAStartOnce(t *testing.T) {
+	onEachEngine(t, "kafka", func(d *depot) {
+		const starts = `SELECT COUNT(*) FROM "fulldelta_position" WHERE "target" = ''`
+		must(d.t, d.withItems().tryRun())
+		d.targets = []string{"table: m, mode: mirror, start: now", "table: log, mode: changelog, start: snapshot"}
+		must(d.t, d.tryLoad())
+		d.holds(mirrorRows)
+		d.exec(`DROP TABLE "m"`, `DELETE FROM "fulldelta_position" WHERE "target" = 'log'`)
+		d.change(1, "c")
+		d.needsRepair(d.trySync(), "db:log")
+		d.holds(mirrorRows, "1,c", "2,b")
+		d.repair()
+		d.holds(logRows, "1,I,a", "1,U,c", "2,I,b")
+
+		d.holds(starts, "2")
+		d.exec(`DELETE FROM "fulldelta_position" WHERE "target" = 'log'`)
+		d.targets = []string{"table: m, mode: mirror", "table: log, mode: changelog, start: now"}
+		d.change(2, "d")
+		d.sync()
+		d.holds(logRows, "1,I,a", "1,U,c", "2,I,b")
+		d.holds(starts, "1")
 	})
 }
 

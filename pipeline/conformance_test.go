@@ -115,6 +115,8 @@ type depot struct {
 	targets          []string // flow entries of each target
 	other            string   // the URL of the connection "other"
 	noRetries        bool
+	lockWait         string
+	allow            pipeline.Allow
 	day              int
 }
 
@@ -178,6 +180,9 @@ func (d *depot) configure() *site {
 	if d.noRetries {
 		d.top += "\nretry_for: 0s"
 	}
+	if d.lockWait != "" {
+		d.top += "\nlock_wait: " + d.lockWait
+	}
 	return d.site
 }
 
@@ -186,7 +191,7 @@ func (d *depot) tryRun() error {
 	p := d.configure().open()
 	defer p.Close()
 	d.day++
-	_, err := p.Run(d.t.Context(), pipeline.RunOptions{ChangeTime: time.Date(2024, 1, d.day, 0, 0, 0, 0, time.UTC)})
+	_, err := p.Run(d.t.Context(), pipeline.RunOptions{Allow: d.allow, ChangeTime: time.Date(2024, 1, d.day, 0, 0, 0, 0, time.UTC)})
 	return err
 }
 

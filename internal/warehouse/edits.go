@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 )
 
-// When the settings or the source's columns have changed, the rows follow in the next run's
+// When the settings or the source's columns have changed, or the time has been put back, the rows follow in the next run's
 // transaction. What only a snapshot can tell goes into the notes, for a repair.
 
 func (w *writer) followSettings(ctx context.Context) error {
@@ -26,12 +27,7 @@ func (w *writer) followSettings(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, sql := range w.rewrites() {
-		if err := w.exec(ctx, sql); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.execAll(ctx, w.rewrites())
 }
 
 func (w *writer) refuseUsedNumbers(ctx context.Context) error {
@@ -77,6 +73,38 @@ func (w *writer) rewrites() (statements []string) {
 		set(flag, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", w.current(), flag.flag(true).sql, flag.flag(false).sql), "1 = 1")
 	}
 	return statements
+}
+
+// followTime pulls the times of misdated runs back to this one's. Otherwise a history would
+// change each such version in place until that day has come, and a mirror would purge no row.
+func (w *writer) followTime(ctx context.Context) (err error) {
+	if w.empty || w.Mode == changelog {
+		return nil
+	}
+	last := w.notes.Time
+	if last.IsZero() && w.ownsRows() {
+		last, err = latestIn(ctx, w.db, w.table, w.table.column(w.now.clock()))
+		if err != nil {
+			return err
+		}
+	}
+	if time.Until(last) <= Day || time.Until(w.run.Time) > Day {
+		return nil
+	}
+	until := func(c Column) string { return inTarget(c) + " <= " + c.time(last).sql }
+	pull := func(c Column, to time.Time, condition string) string {
+		return fmt.Sprintf("UPDATE %s t SET %s = %s WHERE %s", w.table, c.Quoted(), c.time(to).sql, and(inTarget(c)+" > "+c.time(to).sql, until(c), condition))
+	}
+	var statements []string
+	if w.Mode == history {
+		closed := "NOT " + w.current()
+		statements = []string{fmt.Sprintf("DELETE FROM %s t WHERE %s", w.table, and(closed, w.young(), until(w.validFrom))),
+			pull(w.validTo, w.end(), closed), pull(w.validFrom, w.start(), w.current())}
+		w.notes.Latest = time.Time{}
+	} else if w.changeTime.Name != "" {
+		statements = []string{pull(w.changeTime, w.run.Time, "1 = 1")}
+	}
+	return w.execAll(ctx, statements)
 }
 
 // followColumns sees to the rows that the run does not change. Its changes are staged, unless it is silent.

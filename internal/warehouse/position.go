@@ -35,6 +35,7 @@ type notes struct {
 
 	Empty    bool      `json:"empty,omitempty"`    // it had no rows before the first run
 	Settings *settings `json:"settings,omitempty"` // those of the last run; the first release kept none
+	Time     time.Time `json:"time,omitzero"`      // the last run's
 	Statuses []string  `json:"statuses,omitempty"` // the columns that have been "status"
 
 	// What an edit has left for a repair.

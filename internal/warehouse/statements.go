@@ -151,6 +151,15 @@ func (w *writer) exec(ctx context.Context, sql string) error {
 	return err
 }
 
+func (w *writer) execAll(ctx context.Context, statements []string) error {
+	for _, sql := range statements {
+		if err := w.exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // write executes a statement that must affect as many rows as there are in the FROM and WHERE of due.
 func (w *writer) write(ctx context.Context, sql, due string) (rows int64, err error) {
 	var want int64

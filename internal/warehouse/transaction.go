@@ -92,8 +92,9 @@ func (tx *transaction) writer(mode sink.Mode, run *sink.Run) (*writer, error) {
 
 // advance moves on to the run that w has written.
 func (tx *transaction) advance(w *writer) {
+	tx.measure = tx.measure || w.notes.Latest.Before(tx.Latest)
 	tx.Mark, tx.notes = w.run.Mark(), w.notes
-	tx.Settings = &w.now
+	tx.Settings, tx.Time = &w.now, w.run.Time.UTC()
 	if w.Mode != mirror && w.run.Time.After(tx.Latest) {
 		tx.Latest = w.run.Time.UTC()
 	}

@@ -67,7 +67,10 @@ func (w *writer) begin(ctx context.Context) error {
 		}
 		w.notes.LastKey = max(w.notes.LastKey, last)
 	}
-	return w.followSettings(ctx)
+	if err := w.followSettings(ctx); err != nil {
+		return err
+	}
+	return w.followTime(ctx)
 }
 
 func largestKey(ctx context.Context, db Session, t *Table, c Column) (last int64, err error) {
