@@ -13,6 +13,8 @@ type Listed struct {
 	Denied       bool // the user may not select from it
 	RowSecurity  bool // it hides rows from the user
 
+	Ancestors [][2]string // the schema and name of each table that it inherits from, and that so shows its rows too
+
 	Columns    []string
 	NotNull    []string
 	PrimaryKey []string

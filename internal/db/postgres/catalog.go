@@ -18,6 +18,7 @@ type Table struct {
 	Schema, Name string
 	PrimaryKey   []string // empty if there is none
 	Rows         int64    // as last analysed, or 0
+	View         bool     // a materialized one is none
 	Blocks       int64    // 0 unless all rows are in one heap whose ctid the user may read
 }
 
@@ -27,7 +28,7 @@ SELECT n.nspname::text, c.relname::text,
 		FROM pg_constraint k, unnest(k.conkey) WITH ORDINALITY AS part(attnum, place), pg_attribute a
 		WHERE k.conrelid = c.oid AND k.contype = 'p' AND a.attrelid = c.oid AND a.attnum = part.attnum
 		ORDER BY part.place),
-	greatest(c.reltuples, 0)::int8,
+	greatest(c.reltuples, 0)::int8, c.relkind = 'v',
 	CASE WHEN NOT c.relhassubclass AND c.relkind IN ('r', 'm') AND has_table_privilege(c.oid, 'SELECT')
 			AND c.relam = (SELECT oid FROM pg_am WHERE amname = 'heap')
 		THEN coalesce(pg_relation_size(c.oid), 0) / current_setting('block_size')::int8 ELSE 0 END
@@ -38,7 +39,7 @@ WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`
 // missing one is fault.ErrConfig, with the nearest name.
 func (c *Conn) Table(ctx context.Context, schema, name string) (Table, error) {
 	var t Table
-	err := c.QueryRow(ctx, tableSQL, dbkit.Name(schema, name)).Scan(&t.Schema, &t.Name, &t.PrimaryKey, &t.Rows, &t.Blocks)
+	err := c.QueryRow(ctx, tableSQL, dbkit.Name(schema, name)).Scan(&t.Schema, &t.Name, &t.PrimaryKey, &t.Rows, &t.View, &t.Blocks)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = c.missingTable(ctx, schema, name)
 	}
@@ -88,7 +89,11 @@ SELECT nspname::text, relname::text, relkind IN ('v', 'm'),
 	ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND attnotnull),
 	(SELECT columns FROM keys WHERE indrelid = c.oid AND indisprimary),
-	(SELECT json_agg(columns ORDER BY indexrelid) FROM keys WHERE indrelid = c.oid AND NOT indisprimary)
+	(SELECT json_agg(columns ORDER BY indexrelid) FROM keys WHERE indrelid = c.oid AND NOT indisprimary),
+	(WITH RECURSIVE above(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid
+			UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = above.oid)
+		SELECT json_agg(ARRAY[home.nspname, p.relname] ORDER BY p.oid)
+		FROM above JOIN pg_class p USING (oid) JOIN pg_namespace home ON home.oid = p.relnamespace)
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE nspname::text = ANY($1::text[]) AND relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
 	AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
@@ -112,7 +117,7 @@ func (db *DB) List(ctx context.Context, schema string, choose dbkit.Chooser) (l 
 	}
 	rows, _ := conn.Query(ctx, listingSQL, schemas) // CollectRows returns its error
 	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t dbkit.Listed, err error) {
-		err = row.Scan(&t.Schema, &t.Name, &t.View, &t.Denied, &t.RowSecurity, &t.Columns, &t.NotNull, &t.PrimaryKey, &t.Unique)
+		err = row.Scan(&t.Schema, &t.Name, &t.View, &t.Denied, &t.RowSecurity, &t.Columns, &t.NotNull, &t.PrimaryKey, &t.Unique, &t.Ancestors)
 		return t, err
 	})
 	if err != nil {

@@ -61,6 +61,7 @@ func (d Database) Propose(ctx context.Context) (*Proposal, error) {
 		}
 		p.Tables = append(p.Tables, t)
 	}
+	noteInheritance(listing.Tables, p.Tables)
 	slices.SortFunc(p.Tables, func(a, b Table) int { return strings.Compare(a.Name, b.Name) })
 	return p, nil
 }
@@ -115,6 +116,37 @@ func proposeTable(l dbkit.Listed) Table {
 		t.Left = "row-level security hides rows from this user, which would look like deletes; give the user BYPASSRLS, then uncomment it"
 	}
 	return t
+}
+
+// noteInheritance leaves out a table whose rows the feed of an ancestor holds, and says so at both.
+// proposed has an entry for each of listed.
+func noteInheritance(listed []dbkit.Listed, proposed []Table) {
+	index := map[[2]string]int{}
+	for i, l := range listed {
+		index[[2]string{l.Schema, l.Name}] = i
+	}
+	usable := func(i int) bool { return proposed[i].Left == "" }
+	heirs, through := make([][]string, len(listed)), make([][]string, len(listed))
+	for i, l := range listed {
+		for _, ancestor := range l.Ancestors {
+			if a, chosen := index[ancestor]; chosen {
+				heirs[a] = append(heirs[a], proposed[i].Name)
+				if usable(a) {
+					through[i] = append(through[i], proposed[a].Name)
+				}
+			}
+		}
+	}
+	for i := range proposed {
+		t := &proposed[i]
+		if len(heirs[i]) > 0 {
+			note := "it also shows the rows of " + list(heirs[i]) + " by inheritance, so the key must tell those apart too"
+			t.Note = strings.TrimPrefix(t.Note+"; "+note, "; ")
+		}
+		if len(through[i]) > 0 {
+			t.Left = "its rows are in the feed of each table that it inherits from, " + list(through[i]) + "; with a feed of its own they would be sent again"
+		}
+	}
 }
 
 // findKey takes the shortest unique index that has no NULLs, or else leaves the table out with a suggestion.
