@@ -67,8 +67,27 @@ type Scan struct {
 	Origin   schemas.Origin // Connector, DB, Schema and Table
 	Estimate int64          // rows expected, or 0 if unknown
 
+	// Names is a fingerprint of where the unqualified names in the source's SQL lead.
+	// It is empty if there is no SQL, or no way to tell.
+	Names string
+
+	// Moment says, in the source's own terms, how far its server had come at this read.
+	// It is short, names no host, and is empty if the server does not tell.
+	Moment string
+	Behind *Lag // nil unless the server lacks some of what it had at Relation.Since
+
+	// Doubtful, if not nil, tells after the streams' end whether rows can have been
+	// missed without an error, because some lie where the view does not reach.
+	Doubtful func() bool
+
 	// Close releases the view, and any stream that is still open.
 	Close func()
+}
+
+// Lag describes a server that has gone back in time.
+type Lag struct {
+	Cause   string // completes "the server"
+	Standby bool   // it may yet catch up
 }
 
 // Relation names rows in a database: those of a table or view that meet Where, or those of Query.
@@ -76,4 +95,5 @@ type Relation struct {
 	Schema, Table, Where, Query string
 	Parallel                    int           // the most connections to read on
 	LockWait                    time.Duration // how long to wait for a lock; 0 for ever
+	Since                       string        // the Moment of the last read, if any
 }

@@ -3,6 +3,8 @@
 package dbkit
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"net"
@@ -29,6 +31,12 @@ func Broken(err error) bool {
 // Quote returns ident as an SQL identifier that means exactly that name.
 func Quote(ident string) string {
 	return `"` + strings.ReplaceAll(ident, `"`, `""`) + `"`
+}
+
+// Fingerprint is short, and tells one text from a few others.
+func Fingerprint(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
 }
 
 // Name returns a table's quoted name, with its schema unless that is empty.

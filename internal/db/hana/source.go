@@ -48,15 +48,25 @@ func (s reader) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 	if err != nil {
 		return nil, err
 	}
+	names, err := s.currentSchema(ctx, conn)
+	if err != nil {
+		return nil, failure(ctx, err)
+	}
 	statement, count, err := takeView(ctx, conn, rel, decoder.fields)
 	if err != nil {
 		return nil, failure(ctx, err)
 	}
-	rows := dbkit.Stream(&cursor{ctx: ctx, conn: conn, statement: statement, decoder: decoder, counted: count})
+	read := &cursor{ctx: ctx, conn: conn, statement: statement, decoder: decoder, counted: count, doubtful: true}
+	if s.Query == "" && !rel.View {
+		read.recount = countSQL(rel.selectSQL(decoder.fields))
+	}
+	rows := dbkit.Stream(read)
 	return &source.Scan{
 		Streams:  []schemas.Stream[schemas.Row]{rows},
 		Origin:   schemas.Origin{Connector: "hana", DB: databaseName(conn), Schema: rel.Schema, Table: rel.Name},
 		Estimate: count,
+		Names:    names,
+		Doubtful: func() bool { return read.doubtful },
 		Close:    func() { _ = rows.Close() },
 	}, nil
 }
@@ -83,13 +93,19 @@ func takeView(ctx context.Context, conn *Conn, rel *relation, fields []field) (*
 	if !slices.EqualFunc(fields, now, field.decodesLike) {
 		return nil, 0, fault.Transient("the source's columns changed as the read began; run again")
 	}
-	// A calculation view aggregates by the columns asked for, so the count names them too.
-	var count int64
-	err = tx.QueryRowContext(ctx, "SELECT COUNT(*) FROM ("+query+")").Scan(&count)
+	count, err := scanCount(tx.QueryRowContext(ctx, countSQL(query)))
+	return statement, count, err
+}
+
+// countSQL names the columns too, since a calculation view aggregates by those asked for.
+func countSQL(query string) string { return "SELECT COUNT(*) FROM (" + query + ")" }
+
+func scanCount(row *sql.Row) (count int64, err error) {
+	err = row.Scan(&count)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = fault.Transient("HANA did not answer how many rows the source has; run again")
 	}
-	return statement, count, err
+	return count, err
 }
 
 func databaseName(conn *Conn) (name string) {
@@ -119,6 +135,9 @@ type cursor struct {
 
 	rows          *sql.Rows // nil until the first Next
 	read, counted int64
+
+	recount  string // SQL; empty for a view or query, where the same count says too little
+	doubtful bool
 }
 
 func (c *cursor) Next() (row schemas.Row, ok bool, err error) {
@@ -152,6 +171,26 @@ func (c *cursor) confirm() error {
 		return fault.Transient("HANA counted %d rows but %d were read; run again, and if it stays so, "+
 			"see that the source gives the same rows twice in one transaction", c.counted, c.read)
 	}
+	if c.recount == "" {
+		return nil
+	}
+	return c.countAgain()
+}
+
+// countAgain counts a table outside the view. No lock keeps a TRUNCATE or a rename away,
+// and a virtual table is in no view, but rows that any of them hid make the counts differ.
+func (c *cursor) countAgain() error {
+	if err := c.conn.commit(); err != nil {
+		return failure(c.ctx, err)
+	}
+	count, err := scanCount(c.conn.QueryRowContext(c.ctx, c.recount))
+	err = Classify(err)
+	if errors.Is(err, fault.ErrConfig) { // the same has just succeeded
+		return fault.Transient("the source changed during the read (%s); run again", err.Error())
+	} else if err != nil {
+		return failure(c.ctx, err)
+	}
+	c.doubtful = count != c.read
 	return nil
 }
 

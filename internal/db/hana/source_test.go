@@ -114,6 +114,9 @@ func TestAFaultAtAnyFetchIsAnError(t *testing.T) {
 	}
 	for name, strike := range map[string]func(int){"drop": server.DropAtFetch, "cut": server.CutAtFetch, "empty": server.EmptyAtFetch} {
 		for n := 1; n <= fetches; n++ {
+			if name == "empty" && n == fetches { // the last count has only a first reply, which is never empty
+				continue
+			}
 			strike(n)
 			scan, err := f.open(t.Context(), table("W"))
 			if err == nil {

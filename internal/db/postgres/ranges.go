@@ -26,7 +26,7 @@ func (s reader) share(ctx context.Context, conn *Conn, rel *relation) ([]*Conn, 
 		if !ok {
 			break
 		}
-		if err := join(ctx, other, viewID, rel); err != nil {
+		if err := s.join(ctx, other, viewID, rel); err != nil {
 			other.Release()
 			break
 		}
@@ -37,14 +37,14 @@ func (s reader) share(ctx context.Context, conn *Conn, rel *relation) ([]*Conn, 
 
 // join gives up on a lock quickly. It could be queued behind a TRUNCATE that
 // waits for our first connection, a deadlock that the server cannot see.
-func join(ctx context.Context, conn *Conn, viewID string, rel *relation) error {
+func (s reader) join(ctx context.Context, conn *Conn, viewID string, rel *relation) error {
 	if err := begin(ctx, conn, "SET LOCAL lock_timeout = '100ms'; SET TRANSACTION SNAPSHOT "+viewID); err != nil {
 		return err
 	}
 	if err := explain(ctx, conn, rel.selectSQL(nil, "")); err != nil {
 		return err
 	}
-	return conn.PgConn().Exec(ctx, "SET LOCAL lock_timeout TO DEFAULT").Close()
+	return conn.PgConn().Exec(ctx, LockTimeoutSQL(s.LockWait)).Close()
 }
 
 // blockRange returns the condition for the i'th of n parts of a table. The outer

@@ -104,15 +104,21 @@ var token = regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|--
 func enclose(sql string) string {
 	rest := sql
 	for rest != "" && rest[0] != ';' {
-		piece := token.FindString(rest)
-		rest = rest[len(piece):]
-		if piece == "/*" {
-			rest = afterComment(rest)
-		} else if len(piece) > 1 && piece[0] == '$' {
-			_, rest, _ = strings.Cut(rest, piece)
-		}
+		_, rest = nextToken(rest)
 	}
 	return "(" + sql[:len(sql)-len(rest)] + "\n)"
+}
+
+// nextToken gives only the start of a block comment or a dollar-quoted string, and skips the rest of it.
+func nextToken(sql string) (piece, rest string) {
+	piece = token.FindString(sql)
+	rest = sql[len(piece):]
+	if piece == "/*" {
+		rest = afterComment(rest)
+	} else if len(piece) > 1 && piece[0] == '$' {
+		_, rest, _ = strings.Cut(rest, piece)
+	}
+	return piece, rest
 }
 
 // afterComment skips the rest of a block comment, in which others can nest.

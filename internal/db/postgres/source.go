@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -37,37 +38,50 @@ func (s reader) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 			conn.Release()
 		}
 	}()
-	rel, err := s.takeView(ctx, conn)
+	locks := conn.WatchLocks(ctx, s.LockWait)
+	defer locks.Stop()
+	v, err := s.takeView(ctx, conn)
 	if err != nil {
-		return nil, failure(ctx, err)
+		return nil, failure(ctx, locks.Explain(err))
 	}
-	layout, err := plan(rel.found())
+	layout, err := plan(v.found())
 	if err != nil {
 		return nil, err
 	}
-	first, err := newDecoder(rel, layout)
+	first, err := newDecoder(v.relation, layout)
 	if err != nil {
 		return nil, err
 	}
 	// A missing right to a column shows here, before any row is read.
-	if err := explain(ctx, conn, rel.selectSQL(first.from, "")); err != nil {
-		return nil, failure(ctx, err)
+	reach, err := s.survey(ctx, conn, v, first.from)
+	if err != nil {
+		return nil, failure(ctx, locks.Explain(raced(err)))
 	}
-	others, err := s.share(ctx, conn, rel)
+	scan := &source.Scan{
+		Origin: schemas.Origin{Connector: "postgresql", DB: cmp.Or(conn.Config().Database, conn.Config().User), Schema: v.Schema, Table: v.Name},
+		Names:  reach.names,
+	}
+	scan.Moment, scan.Behind, err = v.compare(ctx, conn, s.Since)
 	if err != nil {
 		return nil, failure(ctx, err)
 	}
+	others, err := s.share(ctx, conn, v.relation)
+	if err != nil {
+		return nil, failure(ctx, err)
+	}
+	if scan.Behind != nil {
+		s.db.pool.Reset() // so that the next try starts again from the URL's first host
+	}
+	if v.where == "" {
+		scan.Estimate = v.Rows
+	}
+	read := &reading{view: v, callsFunctions: reach.callsFunctions, lockWait: s.LockWait}
+	scan.Doubtful = read.doubtful
 	conns := append([]*Conn{conn}, others...)
-	scan := &source.Scan{
-		Origin: schemas.Origin{Connector: "postgresql", DB: cmp.Or(conn.Config().Database, conn.Config().User), Schema: rel.Schema, Table: rel.Name},
-	}
-	if rel.where == "" {
-		scan.Estimate = rel.Rows
-	}
 	for i, conn := range conns {
-		decoder, _ := newDecoder(rel, layout) // it cannot fail where the first did not
-		sql := rel.selectSQL(decoder.from, blockRange(rel.Blocks, i, len(conns)))
-		scan.Streams = append(scan.Streams, newStream(ctx, conn, sql, decoder))
+		decoder, _ := newDecoder(v.relation, layout) // it cannot fail where the first did not
+		sql := v.selectSQL(decoder.from, blockRange(v.Blocks, i, len(conns)))
+		scan.Streams = append(scan.Streams, newStream(ctx, conn, sql, decoder, read))
 	}
 	scan.Close = func() {
 		for _, stream := range scan.Streams {
@@ -82,6 +96,15 @@ func failure(ctx context.Context, err error) error {
 	return cmp.Or(ctx.Err(), Classify(err))
 }
 
+// raced is for an error from SQL that the server has already accepted. If it now
+// objects to the text itself, as to a name that is gone, the catalogue has changed.
+func raced(err error) error {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Position > 0 && server.Code != "42501" {
+		return changedMeanwhile(err)
+	}
+	return err
+}
+
 // cursor implements dbkit.Cursor.
 type cursor struct {
 	ctx     context.Context // ends with Open's context, or on Release
@@ -89,17 +112,21 @@ type cursor struct {
 	conn    *Conn
 	sql     string
 	decoder *decoder
+	read    *reading
 	result  *pgconn.ResultReader // nil until the first Next
+	locks   *LockWatch           // nil unless the statement can need more locks
 }
 
-func newStream(ctx context.Context, conn *Conn, sql string, decoder *decoder) schemas.Stream[schemas.Row] {
+func newStream(ctx context.Context, conn *Conn, sql string, decoder *decoder, read *reading) schemas.Stream[schemas.Row] {
 	ctx, cancel := context.WithCancel(ctx)
-	return dbkit.Stream(&cursor{ctx: ctx, cancel: cancel, conn: conn, sql: sql, decoder: decoder})
+	return dbkit.Stream(&cursor{ctx: ctx, cancel: cancel, conn: conn, sql: sql, decoder: decoder, read: read})
 }
 
 func (c *cursor) Next() (schemas.Row, bool, error) {
 	if c.result == nil {
-		c.result = c.conn.PgConn().ExecParams(c.ctx, c.sql, nil, nil, nil, c.decoder.formats)
+		if err := c.start(); err != nil {
+			return schemas.Row{}, false, err
+		}
 	}
 	if !c.result.NextRow() {
 		return schemas.Row{}, false, c.confirm()
@@ -108,21 +135,39 @@ func (c *cursor) Next() (schemas.Row, bool, error) {
 	return row, err == nil, err
 }
 
-// confirm returns nil only if the rows so far are all there are. The view is
-// checked again because a table that a function reads is locked only on its call.
-func (c *cursor) confirm() error {
-	_, err := c.result.Close()
-	if err == nil {
-		err = checkView(c.ctx, c.conn)
+// start sends the statement, which resolves the source's names anew. It decodes no row of another table.
+func (c *cursor) start() error {
+	if c.read.callsFunctions {
+		c.locks = c.conn.WatchLocks(c.ctx, c.read.lockWait)
 	}
-	if err != nil {
-		return failure(c.ctx, err)
+	c.result = c.conn.PgConn().ExecParams(c.ctx, c.sql, nil, nil, nil, c.decoder.formats)
+	for i, now := range c.result.FieldDescriptions() {
+		if was := c.read.fields[c.decoder.from[i]]; now.TableOID != was.TableOID || now.DataTypeOID != was.DataTypeOID {
+			return fault.Transient("the table behind column %q was replaced after the read began; run again", was.Name)
+		}
 	}
 	return nil
 }
 
+// confirm returns nil only if the rows so far are all there are.
+func (c *cursor) confirm() error {
+	_, err := c.result.Close()
+	if err == nil {
+		err = c.read.checkEnd(c.ctx, c.conn)
+	}
+	if err == nil {
+		return nil
+	} else if c.locks != nil {
+		err = c.locks.Explain(err)
+	}
+	return failure(c.ctx, raced(err))
+}
+
 func (c *cursor) Release() {
 	c.cancel() // first, or closing the result would read all its rows
+	if c.locks != nil {
+		c.locks.Stop()
+	}
 	if c.result != nil {
 		_, _ = c.result.Close()
 	}

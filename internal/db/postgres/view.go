@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -49,15 +50,22 @@ func majorVersion(conn *Conn) (major int) {
 	return major
 }
 
+// view is what a transaction sees of a source.
+type view struct {
+	*relation
+	held          []heldRelation // what its plan reads
+	before, after moment         // the server's, on either side of fixing the view
+}
+
 // takeView leaves conn in a transaction whose view shows the whole source.
 //
 // A table that is truncated, rewritten or swapped after a view is fixed looks
 // empty in it, so the locks must come first. Planning a query fixes the view before
-// the locks, so a first transaction only finds out which tables to lock. What
-// LOCK TABLE does not accept, such as a table with rights to some columns only,
-// is checked afterwards instead.
-func (s reader) takeView(ctx context.Context, conn *Conn) (*relation, error) {
-	if err := begin(ctx, conn, ""); err != nil {
+// the locks, so a first transaction only finds out which tables to lock. What no
+// lock of ours prevents, such as a schema's new name or a new partition, and what
+// LOCK TABLE does not accept, such as a materialized view, is checked afterwards.
+func (s reader) takeView(ctx context.Context, conn *Conn) (*view, error) {
+	if err := begin(ctx, conn, LockTimeoutSQL(s.LockWait)); err != nil {
 		return nil, err
 	}
 	if _, err := s.describe(ctx, conn); err != nil {
@@ -67,53 +75,50 @@ func (s reader) takeView(ctx context.Context, conn *Conn) (*relation, error) {
 	if err := conn.QueryRow(ctx, lockableSQL).Scan(&tables); err != nil {
 		return nil, err
 	}
-	if err := beginLocked(ctx, conn, tables); err != nil {
-		return nil, err
-	}
-	rel, err := s.describe(ctx, conn)
+	before, err := askMoment(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	return rel, checkView(ctx, conn)
+	if err := s.beginLocked(ctx, conn, tables); err != nil {
+		return nil, err
+	}
+	v := &view{before: before}
+	v.relation, err = s.describe(ctx, conn)
+	if errors.Is(Classify(err), fault.ErrConfig) { // the same has just succeeded
+		return nil, changedMeanwhile(err)
+	} else if err != nil {
+		return nil, err
+	}
+	v.held, err = checkStart(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	v.after, err = askMoment(ctx, conn)
+	return v, err
 }
 
-// lockedSQL lists the relations that this transaction has locked, but for the
-// system's own, whose numbers are below 16384.
-const lockedSQL = `(SELECT relation FROM pg_locks
-	WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384) AS locked`
+// changedMeanwhile keeps only the text of err, which would otherwise be taken for the user's mistake.
+func changedMeanwhile(err error) error {
+	return fault.Transient("the source changed as the read began (%s); run again", err.Error())
+}
 
 const lockableSQL = `SELECT ARRAY(SELECT relation::regclass::text
 	FROM ` + lockedSQL + ` JOIN pg_class c ON c.oid = relation
 	WHERE relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
 	ORDER BY relispartition, c.oid)`
 
-func beginLocked(ctx context.Context, conn *Conn, tables []string) error {
+// unlockable lists why LOCK TABLE can fail where a read does not. A view whose owner has rights
+// to some columns only cannot be locked. And since the first transaction, a table or
+// its schema may have gone, or its name may have passed to a relation of another kind.
+var unlockable = []string{"42501", "42P01", "3F000", "42809"}
+
+func (s reader) beginLocked(ctx context.Context, conn *Conn, tables []string) error {
+	limit := LockTimeoutSQL(s.LockWait)
 	if len(tables) > 0 {
-		err := begin(ctx, conn, "LOCK TABLE "+strings.Join(tables, ", ")+" IN ACCESS SHARE MODE")
-		// A view whose owner has rights to some columns only can be read but not
-		// locked, and a partition may have gone since the first transaction.
-		if server, ok := errors.AsType[*pgconn.PgError](err); !ok || server.Code != "42501" && server.Code != "42P01" {
+		err := begin(ctx, conn, limit+"LOCK TABLE "+strings.Join(tables, ", ")+" IN ACCESS SHARE MODE")
+		if server, ok := errors.AsType[*pgconn.PgError](err); !ok || !slices.Contains(unlockable, server.Code) {
 			return err
 		}
 	}
-	return begin(ctx, conn, "")
-}
-
-// replacedSQL compares pg_class, which is read in the view, with
-// functions that see the present. Indexes and TOAST tables do not count.
-const replacedSQL = `SELECT ARRAY(SELECT present.identity
-	FROM ` + lockedSQL + ` LEFT JOIN pg_class c ON c.oid = relation, pg_identify_object('pg_class'::regclass, relation, 0) AS present
-	WHERE present.type IN ('table', 'view', 'materialized view') AND (c.oid IS NULL
-		OR quote_ident(c.relname) <> present.name
-		OR c.relfilenode <> coalesce(pg_relation_filenode(relation), 0)))`
-
-// checkView fails if a table that the transaction has used so far was replaced
-// after its view was fixed.
-func checkView(ctx context.Context, conn *Conn) error {
-	var replaced []string
-	err := conn.QueryRow(ctx, replacedSQL).Scan(&replaced)
-	if err != nil || len(replaced) == 0 {
-		return err
-	}
-	return fault.Transient("table %s was truncated or replaced after the read began; run again", replaced[0])
+	return begin(ctx, conn, limit)
 }

@@ -44,6 +44,7 @@ type Capture struct {
 
 	reader *Reader
 	sinks  Sinks
+	job    Job
 	input  *input
 	guard  Guard
 	tally  *tally
@@ -65,18 +66,22 @@ func Read(ctx context.Context, r *Reader, sinks Sinks, j Job) (*Capture, error) 
 	if err != nil {
 		return nil, err
 	}
-	m.Table, m.Origin, m.Source, m.Witness = in.schema, in.origin, in.definition, in.witness
-	m.Origin.Version = r.Version
 	if in.withTable {
 		m.Base, m.Partial = state.FromTable, true
 	}
-	c := &Capture{Manifest: m, reader: r, sinks: sinks, input: in, guard: Guard{Settings: r.Table, Allow: j.Allow, inSeries: j.dated}}
-	c.tally = &tally{gates: sinks.Gates(&c.Manifest.Run), codec: schemas.NewCodec(m.Table)}
-	if last != nil && last.Source != "" && last.Source != m.Source {
-		c.guard.edited = "the source's table, where or query has been edited"
-	}
-	c.noteSchemaChanges(differences(last, m.Table))
+	c := &Capture{Manifest: m, reader: r, sinks: sinks, job: j, guard: Guard{Settings: r.Table, Allow: j.Allow, inSeries: j.dated}}
+	c.take(in)
+	c.noteSchemaChanges(differences(last, in.schema))
 	return c, nil
+}
+
+// take makes in the rows of the run, with nothing compared yet.
+func (c *Capture) take(in *input) {
+	m := &c.Manifest
+	m.Table, m.Origin, m.Source, m.Witness = in.schema, in.origin, in.definition, in.witness.String()
+	m.Origin.Version = c.reader.Version
+	c.input, c.tally = in, &tally{gates: c.sinks.Gates(&m.Run), codec: schemas.NewCodec(m.Table)}
+	c.guard.edited, c.guard.behind = edit(c.reader.Archive.Latest(), in), in.behind
 }
 
 func (c *Capture) noteSchemaChanges(changes []schemas.Difference) {
@@ -130,18 +135,55 @@ func (c *Capture) Prepare(ctx context.Context) (err error) {
 
 // compare adds the differences between the draft's base and the rows to the draft.
 func (c *Capture) compare(ctx context.Context) error {
-	open := c.reader.Archive.BaseOf
-	if c.input.withTable {
-		open = c.reader.comparisonBase
-	}
-	base, err := open(ctx, c.draft, c.input.schema)
+	base, err := c.draftBase(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.tally.compare(ctx, base, c.input, func(change schemas.Change) error { return c.draft.Add(ctx, change) }); err != nil {
+	add := func(change schemas.Change) error { return c.draft.Add(ctx, change) }
+	if !c.needsConfirming() {
+		if err := c.tally.compare(ctx, base, c.input, add); err != nil {
+			return err
+		}
+		return c.Judge()
+	}
+	first, err := c.tally.spool(ctx, base, c.input, c.reader.Archive.Sorter, func(change schemas.Change) (schemas.Change, bool, error) {
+		return schemas.Change{Key: change.Key}, change.Op() == schemas.Delete, add(change)
+	})
+	if err != nil {
 		return err
 	}
+	defer first.Close()
+	if c.tally.Deletes > 0 {
+		c.draft.Abort(ctx)
+		c.draft = c.reader.Archive.Begin(uuid.NewString())
+		if err := c.compareAgain(ctx, first, c.draftBase, add); err != nil {
+			return err
+		}
+	}
 	return c.Judge()
+}
+
+// draftBase returns the rows that the draft builds on.
+func (c *Capture) draftBase(ctx context.Context) (rows.Stream, error) {
+	if !c.input.withTable {
+		return c.reader.Archive.BaseOf(ctx, c.draft, c.input.schema)
+	}
+	current, err := c.comparisonRows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.draft.Rebase(ctx, current); err != nil {
+		return nil, err
+	}
+	return c.draft.Base(ctx)
+}
+
+// comparisonRows also notes which table they are from, since another one makes other deletes.
+func (c *Capture) comparisonRows(ctx context.Context) (rows.Stream, error) {
+	current, place, err := c.reader.comparisonRows(ctx, c.input.schema)
+	c.input.witness.comparison = place
+	c.Manifest.Witness, c.guard.edited = c.input.witness.String(), edit(c.reader.Archive.Latest(), c.input)
+	return current, err
 }
 
 // Commit stores a prepared run: all of it, or nothing.
@@ -151,20 +193,38 @@ func (c *Capture) Commit(ctx context.Context) (*state.Manifest, error) {
 
 // Preview compares the rows as Prepare would, but only shows each change and counts them in Manifest.
 func (c *Capture) Preview(ctx context.Context, each func(seq int64, change schemas.Change) error) error {
+	var seq int64
+	err := c.preview(ctx, func(change schemas.Change) error {
+		seq++
+		return each(seq, change)
+	})
+	g := c.tally
+	c.Manifest.Counts, c.Manifest.Rows = g.Counts, g.Had+g.Inserts-g.Deletes
+	return err
+}
+
+// preview holds a doubtful read's changes back until it is known to have no deletes: what is shown cannot be undone.
+func (c *Capture) preview(ctx context.Context, show func(schemas.Change) error) error {
 	base, err := c.previewBase(ctx)
 	if err != nil {
 		return err
+	} else if !c.needsConfirming() {
+		return c.tally.compare(ctx, base, c.input, show)
 	}
-	g := c.tally
-	err = g.compare(ctx, base, c.input, func(change schemas.Change) error { return each(g.Total(), change) })
-	c.Manifest.Counts, c.Manifest.Rows = g.Counts, g.Had+g.Inserts-g.Deletes
-	return err
+	first, err := c.tally.spool(ctx, base, c.input, c.reader.Archive.Sorter, func(change schemas.Change) (schemas.Change, bool, error) { return change, true, nil })
+	if err != nil {
+		return err
+	} else if c.tally.Deletes == 0 {
+		return schemas.Each(ctx, first, show)
+	}
+	defer first.Close()
+	return c.compareAgain(ctx, first, c.previewBase, show)
 }
 
 func (c *Capture) previewBase(ctx context.Context) (rows.Stream, error) {
 	last := c.reader.Archive.Latest()
 	if c.input.withTable {
-		return c.reader.comparisonRows(ctx, c.input.schema)
+		return c.comparisonRows(ctx)
 	} else if last == nil {
 		return stream.Chain[schemas.Row](), nil
 	}
@@ -176,6 +236,13 @@ func (c *Capture) previewBase(ctx context.Context) (rows.Stream, error) {
 func (c *Capture) Judge() error {
 	approved, err := c.guard.Judge(c.tally.Difference, c.tally.read)
 	c.Manifest.Approved, c.Stopped = append(c.Manifest.Approved, approved...), len(approved) > 0
+	if lag := c.input.behind; lag != nil && c.tally.Total() == 0 {
+		c.reader.Log.Warn("the server is behind the last run's read, but this table's rows are the same", "cause", "it "+lag.Cause)
+		if lag.Standby { // what it has yet to replay is older than the snapshot
+			c.input.witness.moment = witnessOf(c.reader.Archive.Latest()).moment
+			c.Manifest.Witness = c.input.witness.String()
+		}
+	}
 	return err
 }
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fulldelta/fulldelta/comparer"
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/nearest"
 	"github.com/fulldelta/fulldelta/internal/retry"
@@ -14,24 +16,11 @@ import (
 	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/schemas"
-	"github.com/fulldelta/fulldelta/state"
 )
 
 // ComparesWithTable reports whether the next run of the source is compared with "compare_to".
 func (r *Reader) ComparesWithTable() bool {
 	return r.Table.CompareTo != nil && (r.Table.CompareTo.When == "always" || r.Archive.Latest() == nil)
-}
-
-// comparisonBase makes the comparison table's current rows the draft's base, and returns them.
-func (r *Reader) comparisonBase(ctx context.Context, draft *state.Draft, schema *schemas.Table) (rows.Stream, error) {
-	current, err := r.comparisonRows(ctx, schema)
-	if err != nil {
-		return nil, err
-	}
-	if err := draft.Rebase(ctx, current); err != nil {
-		return nil, err
-	}
-	return draft.Base(ctx)
 }
 
 // CheckComparison tries the comparison table without reading rows.
@@ -53,11 +42,12 @@ func (r *Reader) comparisonSource(parallel int) (source.Source, retry.Policy, er
 	return database.Source(source.Relation{Schema: c.Schema, Table: c.Table, Where: c.Where, Parallel: parallel, LockWait: r.LockWait}), policy, nil
 }
 
-func (r *Reader) comparisonRows(ctx context.Context, schema *schemas.Table) (rows.Stream, error) {
+// comparisonRows returns the comparison table's current rows, and a fingerprint of where they are from.
+func (r *Reader) comparisonRows(ctx context.Context, schema *schemas.Table) (_ rows.Stream, place string, err error) {
 	c := r.Table.CompareTo
 	from, policy, err := r.comparisonSource(r.Table.ReadParallel)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	in, err := r.readSorted(ctx, from, policy, comparisonPlanner(c.LatestBy, r.Table.Shape, schema))
 	explain := func(err error) error {
@@ -71,10 +61,11 @@ func (r *Reader) comparisonRows(ctx context.Context, schema *schemas.Table) (row
 		return fmt.Errorf("compare_to %s: %w", c.Table, err)
 	}
 	if err != nil {
-		return nil, explain(err)
+		return nil, "", explain(err)
 	}
+	place = dbkit.Fingerprint(fmt.Sprintf("%q %q %q %q %q", in.origin.DB, in.origin.Schema, in.origin.Table, strings.Fields(c.Where), in.witness.names))
 	// "latest_by" is the key's last part, so the last of each key's rows is the current one.
-	return comparer.Last(rows.Converted(stream.Explain(comparer.Unique(in.rows), explain), in.schema, schema)), nil
+	return comparer.Last(rows.Converted(stream.Explain(comparer.Unique(in.rows), explain), in.schema, schema)), place, nil
 }
 
 func comparisonPlanner(latestBy string, shape source.Shape, schema *schemas.Table) source.Planner {

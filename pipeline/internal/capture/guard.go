@@ -9,6 +9,7 @@ import (
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
+	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/schemas"
 )
@@ -37,6 +38,7 @@ type Guard struct {
 	Subject  string // what is judged, if not a run
 
 	edited     string // how the source differs from the last run's, if it does
+	behind     *source.Lag
 	addsColumn bool
 	inSeries   bool // of dated files, where a number covers only a run that needs approval
 }
@@ -57,6 +59,8 @@ func (g Guard) tooMany(n, of int64, percent float64) bool {
 
 func (g Guard) againstDeletes(d sink.Difference, rows int64) string {
 	switch limit := g.Settings.MaxDeletePercent; {
+	case g.behind != nil && d.Total() > 0:
+		return fmt.Sprintf("insert %d and update %d, as the server is behind the last run's read: it %s", d.Inserts, d.Updates, g.behind.Cause)
 	case rows == 0 && d.Had > 0:
 		return fmt.Sprintf("as the source is empty, but it had %d rows", d.Had)
 	case d.Deletes > 0 && g.edited != "":
@@ -95,5 +99,5 @@ func (g Guard) decide(d sink.Difference, op schemas.Op, n int64, objection strin
 		keys = append(slices.Clip(keys), "...")
 	}
 	return nil, fault.Refused("the %[7]s would %[1]s %d of %d rows (%.1f%%; keys %s), %s; if that is right, run again with --max-%[1]ss %[2]d (--allow-%[1]ss passes any number)",
-		verb, n, d.Had, 100*float64(n)/float64(d.Had), cmp.Or(strings.Join(keys, ", "), "none"), objection, cmp.Or(g.Subject, "run"))
+		verb, n, d.Had, 100*float64(n)/float64(max(d.Had, 1)), cmp.Or(strings.Join(keys, ", "), "none"), objection, cmp.Or(g.Subject, "run"))
 }

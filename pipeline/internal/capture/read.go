@@ -41,7 +41,9 @@ type input struct {
 	schema     *schemas.Table
 	origin     schemas.Origin
 	definition string // the fingerprint of the source's settings
-	witness    string // what the source says of itself at this read
+	witness    witness
+	behind     *source.Lag // nil unless the server lacks some of what the last run read
+	doubtful   bool        // rows can have been missed without an error
 	rules      comparer.Rules
 	rows       rows.Stream
 	count      int64 // of the rows, for progress
@@ -57,17 +59,26 @@ func (in *input) explain(err error) error {
 }
 
 func (r *Reader) readSource(ctx context.Context, j Job, sinks Sinks) (*input, error) {
-	from, policy, err := r.source(j.file)
+	var since string
+	if !j.Baseline {
+		since = witnessOf(r.Archive.Latest()).moment
+	}
+	from, policy, err := r.source(j.file, since)
 	if err != nil {
 		return nil, err
 	}
-	in, err := r.readSorted(ctx, from, policy, func(found source.Found) (*source.Layout, error) {
+	plan := func(found source.Found) (*source.Layout, error) {
 		layout, err := r.layout(ctx, found, j.Allow)
 		if err != nil {
 			return nil, err
 		}
 		return layout, sinks.Check(ctx, layout.Table)
-	})
+	}
+	in, err := r.readSorted(ctx, caughtUp{from}, policy, plan)
+	if errors.Is(err, errLagging) && ctx.Err() == nil {
+		// The guard needs the numbers. This read must not make the server's other tables wait in their turn.
+		in, err = r.readSorted(ctx, from, retry.Policy{For: policy.For, Log: policy.Log}, plan)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +105,7 @@ func (r *Reader) readSnapshot(ctx context.Context, j Job, sinks Sinks) (*input, 
 	if err != nil {
 		return nil, err
 	}
-	return &input{schema: last.Table, origin: last.Origin, definition: last.Source, witness: last.Witness, rows: rows.Converted(stored, m.Table, last.Table)}, nil
+	return &input{schema: last.Table, origin: last.Origin, definition: last.Source, witness: witnessOf(last), rows: rows.Converted(stored, m.Table, last.Table)}, nil
 }
 
 // readSorted reads a source to its end. A read that is retried starts over.
@@ -116,7 +127,11 @@ func (r *Reader) readSorted(ctx context.Context, from source.Source, policy retr
 			streams = append(streams, progress.Meter(phase, s))
 		}
 		sorted, err := r.Archive.Sorter.Sort(ctx, streams...)
-		return &input{schema: schema, origin: scan.Origin, rows: sorted, count: phase.Rows.Load()}, err
+		if err != nil {
+			return nil, err
+		}
+		return &input{schema: schema, origin: scan.Origin, rows: sorted, count: phase.Rows.Load(),
+			witness: witness{names: scan.Names, moment: scan.Moment}, behind: scan.Behind, doubtful: scan.Doubtful != nil && scan.Doubtful()}, nil
 	})
 }
 
@@ -150,7 +165,7 @@ func (r *Reader) Describe(ctx context.Context) (*schemas.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, policy, err := r.source(path)
+	from, policy, err := r.source(path, "")
 	if err != nil {
 		return nil, err
 	}
@@ -159,8 +174,8 @@ func (r *Reader) Describe(ctx context.Context) (*schemas.Table, error) {
 	})
 }
 
-// source returns the table's source; path is the file to read, if it is one.
-func (r *Reader) source(path string) (source.Source, retry.Policy, error) {
+// source returns the table's source; path is the file to read, if it is one, and since the last read's moment.
+func (r *Reader) source(path, since string) (source.Source, retry.Policy, error) {
 	s, parallel := r.Table.Source, r.Table.ReadParallel
 	switch {
 	case s.Unset != nil:
@@ -182,7 +197,7 @@ func (r *Reader) source(path string) (source.Source, retry.Policy, error) {
 	if err != nil {
 		return nil, retry.Policy{}, err
 	}
-	return database.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel, LockWait: r.LockWait}), policy, nil
+	return database.Source(source.Relation{Schema: s.Schema, Table: s.Table, Where: s.Where, Query: s.Query, Parallel: parallel, LockWait: r.LockWait, Since: since}), policy, nil
 }
 
 // RequireSource refuses a table that is only there for "load". Having no state

@@ -14,8 +14,12 @@ type tally struct {
 	gates []func(schemas.Change) error
 	codec *schemas.Codec
 
+	// confirmedBy, if not nil, has an earlier read's changes. A delete that is not among them is withheld.
+	confirmedBy schemas.Stream[schemas.Change]
+	withheld    int64
+
 	sink.Difference
-	read    int64 // rows
+	read    int64 // rows, and those whose delete is withheld
 	largest sink.Largest
 }
 
@@ -30,17 +34,29 @@ func passes(gates []func(schemas.Change) error, changes ...schemas.Change) error
 	return nil
 }
 
+func (t *tally) see(c schemas.Change) error {
+	t.Note(t.codec, c)
+	t.largest.Note(c)
+	return passes(t.gates, c)
+}
+
 // compare passes the differences between base and the input to each.
 func (t *tally) compare(ctx context.Context, base rows.Stream, in *input, each func(schemas.Change) error) error {
-	changes := comparer.Diff(base, in.rows, in.rules)
+	changes, earlier := comparer.Diff(base, in.rows, in.rules), deleteFinder{changes: t.confirmedBy}
 	err := schemas.Each(ctx, changes, func(c schemas.Change) error {
-		t.Note(t.codec, c)
-		t.largest.Note(c)
-		if err := passes(t.gates, c); err != nil {
+		if t.confirmedBy != nil && c.Op() == schemas.Delete {
+			confirmed, err := earlier.deletes(ctx, c.Key)
+			if !confirmed {
+				t.withheld++
+				return err
+			}
+		}
+		if err := t.see(c); err != nil {
 			return err
 		}
 		return each(c)
 	})
 	t.Had, t.read = changes.Rows()
+	t.read += t.withheld
 	return in.explain(err)
 }
