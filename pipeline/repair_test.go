@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -312,4 +313,25 @@ func TestASinkThatWasAwayForABaselineIsToldAndRepaired(t *testing.T) {
 	}
 	s.repairs("u 1")
 	equal(t, s.fileOps(5), "u")
+}
+
+func TestAnOldPositionDoesNotWipeARepairsFile(t *testing.T) {
+	s := csvSite(t)
+	s.brokers, s.top = nil, "files: out"
+	var positions []string
+	for _, rows := range []string{"1,a", "1,x"} {
+		s.csv(rows)
+		_, err := s.try(pipeline.RunOptions{Baseline: rows == "1,x"})
+		must(t, err)
+		position, err := os.ReadFile(s.path("out", "t", "_position.json"))
+		must(t, err)
+		positions = append(positions, string(position))
+	}
+	_, err := s.tryRepair(pipeline.RepairOptions{})
+	must(t, err)
+	for _, old := range slices.Backward(positions) {
+		s.write("out/t/_position.json", old)
+		must(t, s.runError())
+		equal(t, s.fileOps(3), "u")
+	}
 }

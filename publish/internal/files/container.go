@@ -1,11 +1,13 @@
 package files
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"os"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/linkedin/goavro/v2"
@@ -17,6 +19,7 @@ import (
 const (
 	blockBytes = 256 << 10
 	syncBytes  = 16
+	runIDKey   = "fulldelta.run_id"
 )
 
 // writeContainer writes a run's events as an Avro container file. goavro writes
@@ -29,7 +32,7 @@ func writeContainer(ctx context.Context, w io.Writer, mode sink.Mode, run *sink.
 	}
 	var header bytes.Buffer
 	config := goavro.OCFConfig{W: &header, Schema: codec.ValueSchema.Text, CompressionName: goavro.CompressionSnappyLabel,
-		MetaData: map[string][]byte{"fulldelta.run_id": []byte(run.ID)}}
+		MetaData: map[string][]byte{runIDKey: []byte(run.ID)}}
 	if _, err := goavro.NewOCFWriter(config); err != nil {
 		return err
 	}
@@ -49,6 +52,20 @@ func writeContainer(ctx context.Context, w io.Writer, mode sink.Mode, run *sink.
 		return err
 	}
 	return b.flush()
+}
+
+// runIDOf returns the id of the run in a file, or "" if it is absent or not ours.
+func runIDOf(path string) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	container, err := goavro.NewOCFReader(bufio.NewReader(f))
+	if err != nil {
+		return ""
+	}
+	return string(container.MetaData()[runIDKey])
 }
 
 type blocks struct {

@@ -39,7 +39,7 @@ type folder struct{ dir string }
 // New returns the sink for the folder of one table.
 func New(dir string) sink.Sink { return folder{dir} }
 
-func (s folder) Position(context.Context) (sink.Position, error) {
+func (s folder) Position(ctx context.Context) (sink.Position, error) {
 	path := filepath.Join(s.dir, positionName)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -53,8 +53,19 @@ func (s folder) Position(context.Context) (sink.Position, error) {
 	} else if p.Format > formatVersion {
 		return sink.Position{}, fault.Damaged("%s has format %d, from a newer version; upgrade the producer", path, p.Format)
 	}
-	return sink.Position{Mark: p.Mark}, nil
+	// A crash leaves the position one run behind the files at most. If it is further behind, it is an old copy.
+	newest, err := s.Trace(ctx)
+	if newest.Run > p.Run+1 && p.Run > 0 {
+		if id := runIDOf(s.pathOf(newest.Run)); id != "" {
+			p.Mark = sink.Mark{Run: newest.Run, ID: id}
+		}
+	}
+	return sink.Position{Mark: p.Mark}, err
 }
+
+func fileName(run int64) string { return fmt.Sprintf("%010d.avro", run) }
+
+func (s folder) pathOf(run int64) string { return filepath.Join(s.dir, fileName(run)) }
 
 // unclaimed describes a folder that has no position.
 func (s folder) unclaimed() (sink.Position, error) {
@@ -112,9 +123,10 @@ func (s folder) Deliver(ctx context.Context, d *sink.Delivery) error {
 	}
 	for i := range d.Runs {
 		run := &d.Runs[i]
-		if !d.Silent {
+		// A run's file is not written twice: a repair may have put more into it than the run has.
+		if !d.Silent && runIDOf(s.pathOf(run.Number)) != run.ID {
 			write := func(w io.Writer) error { return writeContainer(ctx, w, d.Mode, run) }
-			if err := s.replace(fmt.Sprintf("%010d.avro", run.Number), write); err != nil {
+			if err := s.replace(fileName(run.Number), write); err != nil {
 				return err
 			}
 		}
