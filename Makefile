@@ -19,7 +19,7 @@ WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 # A race ends the process at once, so that it shows in one that a test would kill; and no process waits as it exits.
 WITH_RACE := GORACE='halt_on_error=1 atexit_sleep_ms=0'
 
-.PHONY: help build dist image test race ci-test fuzz interop soak workers airflow dist-check bench services \
+.PHONY: help build dist image test race ci-test fuzz interop soak operators workers airflow dist-check bench services \
 	lint api-check api-record kubernetes-check compose-check bin/withservers
 
 help: ## List the targets
@@ -51,6 +51,11 @@ interop: ## Have Python, Java and Debezium's sink read the topics (INTEROP=short
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for about 8 minutes (SEED=1)
 	FULLDELTA_SOAK=1 FULLDELTA_SOAK_SEED=$(SEED) bin/withservers go test -count=1 -v -timeout 35m -run TestFullSoak ./internal/dev/soak
+
+operators: bin/withservers ## Play the operator in a random walk (SEED=1 SEEDS=50 STEPS=5000 SHRINK=120 WALK BINARY OVERLAY)
+	FULLDELTA_OPERATORS=1 $(foreach v,SEED SEEDS STEPS SHRINK WALK,FULLDELTA_OPERATORS_$v='$($v)') \
+	$(foreach v,BINARY OVERLAY,FULLDELTA_OPERATORS_$v='$(abspath $($v))') \
+	$(WITH_JAVA) bin/withservers go test -count=1 -v -parallel 4 -timeout 120m -run TestFullWalk ./internal/dev/operators
 
 workers: bin/withservers ## Kill and overlap four workers that share 200 tables and a bucket
 	FULLDELTA_SOAK=1 bin/withservers go test -count=1 -v -timeout 35m -run TestFullWorkers ./internal/dev/soak

@@ -1,0 +1,116 @@
+//go:build unix
+
+package operators
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+var connections = []string{"shop", "direct", "loaded"}
+
+// settings are one part of the config, each value as YAML. An empty one is left out.
+type settings map[string]string
+
+func (s settings) String() string {
+	var pairs []string
+	for _, name := range keysOf(s) {
+		if s[name] != "" {
+			pairs = append(pairs, name+": "+s[name])
+		}
+	}
+	return "{" + strings.Join(pairs, ", ") + "}"
+}
+
+func (s settings) with(more settings) settings {
+	all := maps.Clone(s)
+	maps.Copy(all, more)
+	return all
+}
+
+// list reads a value such as "[a, b]".
+func (s settings) list(name string) []string {
+	return strings.FieldsFunc(s[name], func(r rune) bool { return strings.ContainsRune("[], ", r) })
+}
+
+// config is the settings that belong to no sink, and where they are written.
+type config struct {
+	feed           string
+	home           string // the config's folder
+	path, loadPath string
+	flag, loadFlag string // what a command needs to find them
+	urls           settings
+	general, table settings
+	source         settings // "where", and "query" if the source is one
+}
+
+func newConfig(dir, feed string, elsewhere, loadApart bool) config {
+	c := config{feed: feed, home: dir, path: filepath.Join(dir, "producer.yaml"), urls: settings{},
+		general: settings{"retry_for": "20s"}, table: settings{"key": "id"}, source: settings{}}
+	if elsewhere {
+		c.home = filepath.Join(dir, "the feeds")
+		c.path, c.flag = filepath.Join(c.home, "night.yaml"), ` -c 'the feeds/night.yaml'`
+	}
+	c.loadPath, c.loadFlag = c.path, c.flag
+	if loadApart {
+		c.loadPath, c.loadFlag = filepath.Join(dir, "loader", "load.yaml"), " -c loader/load.yaml"
+	}
+	check(os.MkdirAll(filepath.Join(c.home, "scratch"), 0o700))
+	check(os.MkdirAll(filepath.Join(filepath.Dir(c.loadPath), "scratch"), 0o700))
+	return c
+}
+
+func (c *config) loadApart() bool { return c.loadPath != c.path }
+
+// selection is the source's definition.
+func (c *config) selection() settings {
+	if c.source["query"] != "" {
+		return settings{"query": fmt.Sprintf(`"SELECT * FROM %s WHERE %s"`, table, cmp.Or(c.source["where"], "true"))}
+	}
+	return settings{"table": table, "where": c.source["where"]}
+}
+
+// writeConfigs writes the files as the settings now are. While there is an obstacle, waits are short.
+func writeConfigs(w *world) {
+	top := w.general.with(settings{"name": w.feed, "connections": quoted(w.urls).String()})
+	if len(w.obstacles) > 0 {
+		top["retry_for"], top["lock_wait"] = "100ms", "50ms"
+	}
+	if !w.topic.out {
+		top["kafka"] = w.topic.settings.String()
+	}
+	var own, apart []string
+	for _, t := range w.targets {
+		switch {
+		case t.out, t.loaded() && w.topic.out:
+		case t.loaded() && w.loadApart():
+			apart = append(apart, t.entry().String())
+		default:
+			own = append(own, t.entry().String())
+		}
+	}
+	write := func(path string, entry settings, targets []string) {
+		entry = entry.with(settings{"targets": "[" + strings.Join(targets, ", ") + "]"})
+		top["tables"] = settings{table: entry.String()}.String()
+		check(os.WriteFile(path, []byte(top.String()), 0o600))
+	}
+	if w.loadApart() {
+		write(w.loadPath, settings{}, apart)
+	}
+	if !w.folder.out {
+		top["files"] = w.folder.settings.String()
+	}
+	write(w.path, w.table.with(settings{"source": w.selection().with(settings{"connection": "shop"}).String()}), own)
+}
+
+func quoted(s settings) settings {
+	all := settings{}
+	for name, value := range s {
+		all[name] = fmt.Sprintf("%q", value)
+	}
+	return all
+}

@@ -1,0 +1,145 @@
+//go:build unix
+
+package operators
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// noteRun draws the consequences of a stored run for what sinks may do.
+func noteRun(w *world, r *run) {
+	w.state.aside = "" // it is no longer the newest
+	for _, s := range w.sinks {
+		if r.Base == "baseline" || r.Base == "recovered" {
+			s.disturb()
+			s.loose = s.loose || r.Base == "baseline"
+		}
+		if w.general["keep_runs"] != "" && !slices.Contains(w.active(), s) {
+			s.owed = nil // retention does not wait for a sink that it does not know
+		}
+	}
+}
+
+// inherit passes the topic's troubles on to a target that "load" fills from it.
+func inherit(w *world, s *sink) {
+	from := w.topic
+	from.refill = from.refill || from.lacking || from.truncated && from.disturbed
+	if !s.loaded() {
+		return
+	}
+	if from.disturbed {
+		s.disturb()
+	}
+	s.forked, s.chosen, s.repeats = s.forked || from.forked, s.chosen || from.chosen, s.repeats || from.repeats
+	s.loose = s.loose || from.loose && (from.chosen || from.repeats)
+	for key := range from.excused {
+		s.excused[key] = true
+	}
+}
+
+// wrong returns the keys in which a sink differs from a run without an excuse.
+func wrong(s *sink, r *run) []int {
+	return slices.DeleteFunc(s.differing(r), func(key int) bool { return s.chosen || s.excused[key] })
+}
+
+func describe(s *sink, r *run, keys []int) string {
+	return fmt.Sprintf("%s differs from run %d in the keys %v: it has %v for %v", s.name, r.Number, keys, s.held[keys[0]].row, r.rows[keys[0]])
+}
+
+// judgeSuccess is the first rule, after "run" and "load" have ended with exit 0.
+func judgeSuccess(w *world) {
+	for _, s := range w.active() {
+		upstream := s.loaded() && (w.topic.warned || w.topic.hidden)
+		if keys := wrong(s, w.head); len(keys) > 0 && !s.warned && !s.hidden && !upstream {
+			fail(silentlyWrong, "%s", describe(s, w.head, keys))
+		}
+	}
+}
+
+// judgeVerify demands that verify names each sink that it can compare and is wrong, and fails for no other reason.
+func judgeVerify(w *world, o outcome, covers func(*sink) bool) {
+	suspect := false
+	for _, s := range w.active() {
+		suspect = suspect || !s.healthy() || len(s.differing(w.head)) > 0
+		keys := wrong(s, w.head)
+		if len(keys) == 0 || !s.comparable() || !covers(s) || s.loaded() && len(wrong(w.topic.sink, w.head)) > 0 {
+			continue
+		}
+		named := s.namedIn(o.errors) || s.mode == "topic" && strings.Contains(o.errors, w.topic.data)
+		if !(o.code == 10 && named) && !s.namedIn(o.warnings) {
+			fail(unseen, "%s, and %s does not say so", describe(s, w.head, keys), o.line)
+		}
+	}
+	if o.code != 0 && !suspect {
+		fail(falseAlarm, "%s fails, though all is well", o.line)
+	}
+}
+
+// settle ends a night on which the operator has done all that was asked. What is still wrong needs an excuse, and keeps it.
+func settle(w *world) {
+	for _, s := range w.active() {
+		inherit(w, s)
+		keys := slices.DeleteFunc(wrong(s, w.head), func(key int) bool {
+			surplus := s.mode != "topic" && w.head.rows[key] == nil
+			return s.warned && (!s.comparable() || surplus)
+		})
+		if len(keys) > 0 {
+			fail(unseen, "in the end, %s", describe(s, w.head, keys))
+		}
+		judgeComplete(s, w.head)
+		s.excused = map[int]bool{}
+		for _, key := range s.differing(w.head) {
+			s.excused[key] = true
+		}
+		s.doubts, s.owed, s.settled = doubts{}, w.head, w.head.Time
+	}
+	w.edits = nil
+}
+
+// judgeFailure is the second rule, as far as it concerns the failure itself.
+func judgeFailure(w *world, o outcome) {
+	if !slices.Contains([]int{1, 4, 5, 10}, o.code) {
+		fail(stuck, "%s ends with exit %d", o.line, o.code)
+	}
+	for _, line := range o.Remedy {
+		if !strings.HasPrefix(line, "producer ") || !strings.Contains(o.errors, line) || approval.MatchString(line) {
+			fail(stuck, "the remedy %q is no command, is not in the message, or holds an approval", line)
+		}
+	}
+	narrow, _ := outgrown(w, o)
+	for _, t := range w.targets {
+		t.disturbed = t.disturbed || t.adopted && narrow != nil && t.namedIn(o.errors)
+	}
+	if o.verb() == "run" && len(o.stored) == 0 && narrow == nil && !mayStoreNothing(w, o) {
+		fail(heldUp, "%s has captured nothing", o.line)
+	}
+	for _, s := range w.active() {
+		fed := o.verb() == "run" && len(o.stored) > 0 && !s.loaded()
+		if o.verb() == "load" && s.loaded() && w.head != nil {
+			fed = w.topic.healthy() && len(wrong(w.topic.sink, w.head)) == 0 && w.topic.closed()
+		}
+		if !fed || !s.healthy() || s.warned {
+			continue
+		}
+		if keys := wrong(s, w.head); len(keys) > 0 {
+			fail(heldUp, "after %s, %s", o.line, describe(s, w.head, keys))
+		}
+	}
+}
+
+// mayStoreNothing lists the failures that stop a whole run.
+func mayStoreNothing(w *world, o outcome) bool {
+	switch {
+	case w.head == nil, o.has("--baseline"):
+	case w.head.types != typesOf(w) || !slices.Equal(columnsOf(w, w.head, o.command), w.head.columns):
+	case approval.MatchString(o.errors):
+	case o.code == 10 && lostState.MatchString(o.errors): // whether rightly is judged when the advice is taken
+	case slices.ContainsFunc(w.edits, func(e edit) bool { return e.sink == nil }) && (o.code == 4 || o.code == 5):
+	case o.code == 4 && o.output == "" && len(w.edits) > 0: // the config is not valid
+	default:
+		return false
+	}
+	return true
+}
