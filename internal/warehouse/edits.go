@@ -78,17 +78,26 @@ func (w *writer) rewrites() (statements []string) {
 // followTime pulls the times of misdated runs back to this one's. Otherwise a history would
 // change each such version in place until that day has come, and a mirror would purge no row.
 func (w *writer) followTime(ctx context.Context) (err error) {
-	if w.empty || w.Mode == changelog {
+	if w.Mode == changelog {
 		return nil
 	}
-	last := w.notes.Time
-	if last.IsZero() && w.ownsRows() {
+	last, due := w.notes.Time, !w.notes.Misdated.IsZero()
+	if due {
+		last = w.notes.Misdated
+	}
+	w.notes.Misdated = time.Time{}
+	if last.IsZero() && !w.empty && w.ownsRows() {
 		last, err = latestIn(ctx, w.db, w.table, w.table.column(w.now.clock()))
 		if err != nil {
 			return err
 		}
 	}
-	if time.Until(last) <= Day || time.Until(w.run.Time) > Day {
+	if w.empty || time.Until(last) <= Day || time.Until(w.run.Time) > Day {
+		return nil
+	}
+	// A repair's own run is only just after the last true one, whose versions would be left with no span to speak of.
+	if !due && w.run.Total() == 0 {
+		w.notes.Misdated = last
 		return nil
 	}
 	until := func(c Column) string { return inTarget(c) + " <= " + c.time(last).sql }

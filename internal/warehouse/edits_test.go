@@ -122,10 +122,12 @@ func TestTheTimeIsPutBack(t *testing.T) {
 			if !db.hana && target.Mode == "history" {
 				db.asFirstReleased(t)
 			}
+			f.now = dayOne.Add(time.Millisecond)
+			f.send() // as a repair does
 			f.now = dayOne.Add(time.Hour)
 			f.send()
 			f.send("1|b>1|d")
-			f.wantAt(afterRun(5))
+			f.wantAt(afterRun(6))
 		}
 		db.want(t, `SELECT * FROM "h"`, "1|a|01:00:00|02:00:00", "1|b|02:00:00|03:00:00", "1|d|03:00:00|NULL",
 			"2|a|01:00:00|02:00:00", "2|c|02:00:00|NULL", "3|a|01:00:00|02:00:00")

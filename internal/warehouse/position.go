@@ -42,6 +42,8 @@ type notes struct {
 	Unfilled []string `json:"unfilled,omitempty"` // columns that have the source's values only in some rows
 	Surplus  bool     `json:"surplus,omitempty"`  // rows that an earlier "on_delete" has kept
 
+	Misdated time.Time `json:"misdated,omitzero"` // the time in the future that rows still have, though the feed's has been put back
+
 	// These show a row that was put back from an old copy.
 	Writer string    `json:"writer,omitempty"` // the transaction that wrote it
 	Latest time.Time `json:"latest,omitzero"`  // no change or version in the table was later

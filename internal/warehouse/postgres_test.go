@@ -92,6 +92,41 @@ func TestPostgresLargeRunSurvivesALostConnection(t *testing.T) {
 	db.want(t, `SELECT count(*), count("to") FROM h`, "30002|1")
 }
 
+// BenchmarkRepair mends a mirror of 5 million rows, of which 1% are wrong.
+func BenchmarkRepair(b *testing.B) {
+	const rows = 5_000_000
+	db := newPostgres(b)
+	f := db.feed(b, mirror("m"), "id:long", "name:string")
+	f.send()
+	db.exec(b, fmt.Sprintf("INSERT INTO m SELECT n, 'customer ' || n FROM generate_series(1, %d) n", rows), "ANALYZE m")
+	r, codec := f.snapshot(), schemas.NewCodec(f.table)
+	r.Snapshot.Changes = func(context.Context) (schemas.Stream[schemas.Change], error) {
+		return &customers{codec: codec, rows: rows}, nil
+	}
+	for b.Loop() {
+		b.StopTimer()
+		db.exec(b, "UPDATE m SET name = 'wrong' WHERE id % 100 = 0")
+		b.StartTimer()
+		d, err := f.repair(r)
+		if err != nil || d.Total() != rows/100 {
+			b.Fatal(brief(d), err)
+		}
+	}
+}
+
+type customers struct {
+	codec      *schemas.Codec
+	rows, last int64
+}
+
+func (c *customers) Close() error { return nil }
+
+func (c *customers) Next(context.Context) (schemas.Change, bool, error) {
+	c.last++
+	row, err := c.codec.Encode([]schemas.Value{{Int: c.last}, {Bytes: fmt.Append(nil, "customer ", c.last)}})
+	return schemas.Change{Key: row.Key, After: row.Value}, c.last <= c.rows, err
+}
+
 // BenchmarkFirstLoad reports a mirror's first load as a multiple of a plain COPY into the same table.
 func BenchmarkFirstLoad(b *testing.B) {
 	const rows = 2_000_000

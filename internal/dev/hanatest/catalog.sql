@@ -40,7 +40,8 @@ CREATE VIEW hana.relations AS
 SELECT c.oid, relkind, relpersistence = 't' AS temporary, swap_case(relname) AS name,
   swap_case(CASE relpersistence WHEN 't' THEN current_schema ELSE nspname END) AS schema_name
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE nspname !~ '^(pg_|information_schema$|hana$)' OR n.oid = pg_my_temp_schema();
+WHERE c.oid >= 16384 -- spares a look at PostgreSQL's own
+  AND (nspname !~ '^(pg_|information_schema$|hana$)' OR n.oid = pg_my_temp_schema());
 
 CREATE VIEW hana.columns AS
 SELECT r.*, swap_case(attname) AS column_name,

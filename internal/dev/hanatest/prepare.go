@@ -125,6 +125,7 @@ func (s *session) parameterTypes(oids []uint32) ([]dataType, error) {
 }
 
 // columns looks up the columns behind a result, because PostgreSQL describes a domain as its base type.
+// The LIMIT makes each an index lookup.
 func (s *session) columns(fields []pgconn.FieldDescription) ([]column, error) {
 	if len(fields) == 0 {
 		return nil, nil
@@ -135,7 +136,8 @@ func (s *session) columns(fields []pgconn.FieldDescription) ([]column, error) {
 	}
 	rows, err := s.lookUp(`SELECT sys.type_name(coalesce(atttypid, (f::int8[])[3]::oid), (f::int8[])[4]::int), attnotnull
 		FROM string_to_table($1, $2) WITH ORDINALITY fields (f, n)
-		LEFT JOIN pg_attribute ON attrelid = (f::int8[])[1]::oid AND attnum = (f::int8[])[2] ORDER BY n`,
+		LEFT JOIN LATERAL (SELECT atttypid, attnotnull FROM pg_attribute
+			WHERE attrelid = (f::int8[])[1]::oid AND attnum = (f::int8[])[2] LIMIT 1) a ON true ORDER BY n`,
 		strings.Join(list, " "), " ")
 	columns := make([]column, len(rows))
 	for i, row := range rows {
