@@ -55,7 +55,7 @@ type Mode struct {
 	Snapshot bool // every row of one run's snapshot, as reads
 	Replay   bool // the position stays where it is
 	Silent   bool // the position moves, and nothing is sent
-	Repair   bool // a repair's changes are sent, which are for one topic; any other sink takes that run as empty
+	Repair   bool // the changes are a repair's, and for this sink alone
 }
 
 // Unfinished is a delivery that was begun, of the runs From to To.

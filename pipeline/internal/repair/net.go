@@ -83,7 +83,7 @@ func (r repairer) sendNet(ctx context.Context, s *delivery.Sink, newest *sink.Ru
 	}
 	net := sink.Run{Run: newest.Run, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) { return diff(ctx) }}
 	net.Counts = d.Counts
-	return m, r.sendOnce(ctx, s, sink.Delivery{After: s.At, Runs: []sink.Run{net}})
+	return m, r.sendOnce(ctx, s, sink.Delivery{Mode: sink.Mode{Repair: true}, After: s.At, Runs: []sink.Run{net}})
 }
 
 func (r repairer) sendOnce(ctx context.Context, s *delivery.Sink, d sink.Delivery) error {

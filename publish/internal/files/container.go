@@ -20,6 +20,7 @@ const (
 	blockBytes = 256 << 10
 	syncBytes  = 16
 	runIDKey   = "fulldelta.run_id"
+	repairKey  = "fulldelta.repair"
 )
 
 // writeContainer writes a run's events as an Avro container file. goavro writes
@@ -33,6 +34,9 @@ func writeContainer(ctx context.Context, w io.Writer, mode sink.Mode, run *sink.
 	var header bytes.Buffer
 	config := goavro.OCFConfig{W: &header, Schema: codec.ValueSchema.Text, CompressionName: goavro.CompressionSnappyLabel,
 		MetaData: map[string][]byte{runIDKey: []byte(run.ID)}}
+	if mode.Repair {
+		config.MetaData[repairKey] = []byte("true")
+	}
 	if _, err := goavro.NewOCFWriter(config); err != nil {
 		return err
 	}
@@ -54,18 +58,18 @@ func writeContainer(ctx context.Context, w io.Writer, mode sink.Mode, run *sink.
 	return b.flush()
 }
 
-// runIDOf returns the id of the run in a file, or "" if it is absent or not ours.
-func runIDOf(path string) string {
+// metadataOf returns that of a file's header, or nil if it has none.
+func metadataOf(path string) map[string][]byte {
 	f, err := os.Open(path)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer f.Close()
 	container, err := goavro.NewOCFReader(bufio.NewReader(f))
 	if err != nil {
-		return ""
+		return nil
 	}
-	return string(container.MetaData()[runIDKey])
+	return container.MetaData()
 }
 
 type blocks struct {

@@ -53,10 +53,12 @@ func (s folder) Position(ctx context.Context) (sink.Position, error) {
 	} else if p.Format > formatVersion {
 		return sink.Position{}, fault.Damaged("%s has format %d, from a newer version; upgrade the producer", path, p.Format)
 	}
-	// A crash leaves the position one run behind the files at most. If it is further behind, it is an old copy.
+	// After a crash, the next run's file is simply written again. That must not happen to
+	// one that a repair has filled, or to any later one: the position is then an old copy.
 	newest, err := s.Trace(ctx)
-	if newest.Run > p.Run+1 && p.Run > 0 {
-		if id := runIDOf(s.pathOf(newest.Run)); id != "" {
+	if newest.Run > p.Run && p.Run > 0 {
+		about := metadataOf(filepath.Join(s.dir, fileName(newest.Run)))
+		if id := string(about[runIDKey]); id != "" && (newest.Run > p.Run+1 || about[repairKey] != nil) {
 			p.Mark = sink.Mark{Run: newest.Run, ID: id}
 		}
 	}
@@ -64,8 +66,6 @@ func (s folder) Position(ctx context.Context) (sink.Position, error) {
 }
 
 func fileName(run int64) string { return fmt.Sprintf("%010d.avro", run) }
-
-func (s folder) pathOf(run int64) string { return filepath.Join(s.dir, fileName(run)) }
 
 // unclaimed describes a folder that has no position.
 func (s folder) unclaimed() (sink.Position, error) {
@@ -123,8 +123,7 @@ func (s folder) Deliver(ctx context.Context, d *sink.Delivery) error {
 	}
 	for i := range d.Runs {
 		run := &d.Runs[i]
-		// A run's file is not written twice: a repair may have put more into it than the run has.
-		if !d.Silent && runIDOf(s.pathOf(run.Number)) != run.ID {
+		if !d.Silent {
 			write := func(w io.Writer) error { return writeContainer(ctx, w, d.Mode, run) }
 			if err := s.replace(fileName(run.Number), write); err != nil {
 				return err
