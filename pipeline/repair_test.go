@@ -335,3 +335,21 @@ func TestAnOldPositionDoesNotWipeARepairsFile(t *testing.T) {
 		equal(t, s.fileOps(3), "u")
 	}
 }
+
+func TestRecordsFromBeforeARecoveryAreRead(t *testing.T) {
+	s := newTopicSite(t)
+	s.run("c 1", "c 2")
+	must(t, os.CopyFS(s.path("old"), os.DirFS(s.path("state"))))
+	s.write("t.csv", "id,v,w\n1,a,x\n2,b,y\n")
+	s.run("u 1", "u 2")
+	s.run()
+	s.loseState()
+	must(t, os.Rename(s.path("old"), s.path("state")))
+	s.recover()
+	s.run()
+	s.drop(s.runsTopic())
+	s.write("t.csv", "id,v,w\n1,a,x\n")
+	s.wantsRepair(s.stops(pipeline.ExitDamaged))
+	equal(t, s.repairs("d 2", "t 2")[0].Before["w"], any("y"))
+	s.addsUp()
+}

@@ -104,17 +104,36 @@ func scan(ctx context.Context, t *Topic, begin *ledger.Begin, starts, ends []int
 			if len(found.keys[p]) < scannedKeys {
 				found.keys[p] = append(found.keys[p], bytes.Clone(r.Key))
 			}
-			if err := frames.use(begin.Encoding(run), begin.Format); err != nil {
-				return err
-			}
-			found.opaque = found.opaque || len(r.Value) > 0 && !bytes.HasPrefix(r.Value, frames.value)
-			return nil
+			fits, err := place(begin, &frames, run, r.Value)
+			found.opaque = found.opaque || !fits
+			return err
 		})
 		if err != nil {
 			return found, err
 		}
 	}
 	return found, nil
+}
+
+// place reports whether a value has its run's encoding, or the next. That then begins earlier
+// than was known, as when the runs before a recovery are missing.
+func place(begin *ledger.Begin, frames *framer, run int64, value []byte) (fits bool, err error) {
+	if err := frames.use(begin.Encoding(run), begin.Format); err != nil || len(value) == 0 || bytes.HasPrefix(value, frames.value) {
+		return true, err
+	}
+	i := slices.IndexFunc(begin.Encodings, func(e ledger.Encoding) bool { return e.From > run })
+	if i < 1 {
+		return false, nil
+	}
+	next, err := newFraming(&begin.Encodings[i], begin.Format)
+	if err != nil || !bytes.HasPrefix(value, next.value) {
+		return false, err
+	}
+	begin.Encodings[i].From = run
+	if begin.Encodings[i-1].From == run {
+		begin.Encodings, *frames = slices.Delete(begin.Encodings, i-1, i), framer{}
+	}
+	return true, nil
 }
 
 // partitions returns over how many the keys were spread, which is fewer than there are in a topic that has grown.
