@@ -71,7 +71,7 @@ func followsOn(s *sink, r *run, e event) (rule, string) {
 		return falseEvent, "it lacks that key"
 	case e.op == "u" && !blind && same(held.row, e.after, columns) && same(held.in(r), e.after, columns):
 		return repeatedEvent, "that changes nothing"
-	case e.before != nil && !held.is(e.before, r, columns):
+	case e.before != nil && !held.is(e.before, r, columns) && !s.opaque:
 		return falseEvent, "that is not the row before"
 	}
 	return "", ""

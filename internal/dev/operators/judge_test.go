@@ -22,10 +22,19 @@ func noteRun(w *world, r *run) {
 	}
 }
 
+// allowForTopic notes what a repair of the topic may have to do.
+func allowForTopic(w *world) {
+	t := w.topic
+	if t.disturbed && w.state.epoch > 0 && !t.opaque {
+		stored := w.inState(w.state.path())
+		t.opaque = slices.ContainsFunc(t.records, func(r record) bool { return !slices.ContainsFunc(stored, w.at(r.time).sameSchema) })
+	}
+	t.refill = t.refill || t.opaque || t.lacking || t.truncated && t.disturbed
+}
+
 // inherit passes the topic's troubles on to a target that "load" fills from it.
 func inherit(w *world, s *sink) {
 	from := w.topic
-	from.refill = from.refill || from.lacking || from.truncated && from.disturbed
 	if !s.loaded() {
 		return
 	}
@@ -33,6 +42,7 @@ func inherit(w *world, s *sink) {
 		s.disturb()
 	}
 	s.forked, s.chosen, s.repeats = s.forked || from.forked, s.chosen || from.chosen, s.repeats || from.repeats
+	s.opaque = s.opaque || from.opaque
 	s.loose = s.loose || from.loose && (from.chosen || from.repeats)
 	for key := range from.excused {
 		s.excused[key] = true

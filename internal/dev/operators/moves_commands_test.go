@@ -5,8 +5,6 @@ package operators
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -38,11 +36,8 @@ func kill(w *world, c command) bool {
 	delay := time.Duration(w.dice.Float64() * float64(usual))
 	c.kill = func(since time.Duration) bool { return since > delay }
 	if c.verb() == "run" && w.dice.IntN(3) > 0 {
-		runs := filepath.Join(w.state.path(), "runs")
-		count := func() int {
-			files, _ := os.ReadDir(runs) // there may be none yet
-			return len(files)
-		}
+		folder := w.state.path()
+		count := func() int { return len(manifests(folder)) }
 		had, stored := count(), time.Duration(0)
 		c.kill = func(since time.Duration) bool {
 			if stored == 0 && count() > had {
@@ -66,7 +61,7 @@ func baseline(w *world) bool { return succeed(w, producer(w, "run --baseline "+t
 func earlier(w *world) *run {
 	r := w.head
 	for range w.dice.IntN(4) {
-		if r.parent != nil && r.parent.types == r.types && slices.Equal(r.parent.columns, r.columns) {
+		if r.parent != nil && r.parent.sameSchema(r) {
 			r = r.parent
 		}
 	}

@@ -71,7 +71,7 @@ func backUp(w *world) bool {
 	w.state.copy = filepath.Join(w.dir, "copy of the state")
 	replaceFolder(w.state.copy, w.state.path())
 	if t := w.topic; len(t.markers.values) > 0 {
-		t.copy = &markers{slices.Clone(t.markers.values), t.markers.start, epoch(t.sink)}
+		t.copy = &markers{slices.Clone(t.markers.values), t.markers.start, epoch(t.sink), t.incarnation}
 	}
 	if f := w.folder; f.healthy() && exists(f.position()) {
 		f.copy = &folderCopy{filepath.Join(w.dir, "copy of the folder"), maps.Clone(f.files), f.clone(), epoch(f.sink)}

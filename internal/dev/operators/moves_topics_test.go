@@ -90,6 +90,6 @@ func restoreMarkers(w *world) bool {
 	}
 	t.markers, t.markerOffsets = markers{values: slices.Clone(t.copy.values), start: t.copy.start}, map[int32]int64{0: int64(len(t.copy.values))}
 	fromEpoch(w, t.sink, t.copy.epoch)
-	t.refill = true // the data topic may be another than these markers knew
+	t.refill = t.refill || t.copy.incarnation != t.incarnation // these markers tell of records that are gone
 	return true
 }

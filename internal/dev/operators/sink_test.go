@@ -33,6 +33,7 @@ type doubts struct {
 	loose     bool // its next events need not follow on from what it holds
 	repeats   bool // the user has asked for events again
 	refill    bool // it may get rows that it holds, with op r
+	opaque    bool // it holds records whose schema the product no longer knows
 	forked    bool // it may be ahead of the state, or from another history
 
 	unplaced, newStart bool // with both, "start" is obeyed

@@ -23,12 +23,13 @@ type topic struct {
 	codecs         map[string]*goavro.Codec // by a record's framing; they outlast the markers
 	newest         *run                     // of its last event
 
-	offsets    map[int32]int64
-	records    []record
-	ids        map[string]bool
-	partitions map[int]int32 // of each key
-	truncated  bool
-	lacking    bool // it has lost records, and has had no snapshot since
+	offsets     map[int32]int64
+	records     []record
+	ids         map[string]bool
+	partitions  map[int]int32 // of each key
+	incarnation int           // counts the data topic's losses
+	truncated   bool
+	lacking     bool // it has lost records, and has had no snapshot since
 
 	markerOffsets map[int32]int64
 	markers       markers
@@ -45,7 +46,8 @@ type record struct {
 type markers struct {
 	values [][]byte
 	start  int64
-	epoch  int
+
+	epoch, incarnation int // of the state and the data topic, in a copy
 }
 
 func newTopic(brokers []string, name, registry string, known *chronicle) *topic {
@@ -68,6 +70,7 @@ func (t *topic) close() {
 func (t *topic) forgetData() {
 	t.offsets, t.records, t.ids, t.partitions, t.truncated = map[int32]int64{}, nil, map[string]bool{}, map[int]int32{}, false
 	t.ledger, t.lacking = newLedger(), false
+	t.incarnation++
 }
 
 func (t *topic) forgetMarkers() { t.markerOffsets, t.markers = map[int32]int64{}, markers{} }

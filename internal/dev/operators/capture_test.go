@@ -1,0 +1,125 @@
+//go:build unix
+
+package operators
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// recordRuns works out the runs that a command has stored.
+func recordRuns(w *world, c command) []*run {
+	added := w.readState(w.state.path())
+	for _, r := range added {
+		r.parent = w.byID(r.ParentID)
+		switch {
+		case r.Base == "repair" && r.parent != nil:
+			r.rows, r.reading = r.parent.rows, r.parent.reading
+		case r.Base == "recovered" && w.topic.newest != nil: // a delivery that was cut short
+			r.rows, r.reading = w.topic.rows(w.topic.newest), w.topic.newest.reading
+		case c.verb() == "run" || c.verb() == "revert":
+			capture(w, r, c)
+			judgeGuards(w, r, c)
+		default:
+			fail(falseEvent, "%s has stored run %d, with the base %q", c.line, r.Number, r.Base)
+		}
+		r.since = map[string]time.Time{}
+		last := cmp.Or(r.parent, w.asOf(r.Time), &run{})
+		for _, column := range r.columns {
+			r.since[column] = cmp.Or(last.since[column], r.Time)
+		}
+		w.runs = append(w.runs, r)
+		w.say("      (run %d, %s: %d rows, changes to %v)", r.Number, r.Base, len(r.rows), r.changed(r.columns))
+		noteRun(w, r)
+	}
+	return added
+}
+
+// capture gives a run the rows that docs/configuration.md says it has.
+func capture(w *world, r *run, c command) {
+	r.rows = map[int]row{}
+	if c.back != nil {
+		r.reading = r.parent.reading
+		for key, old := range c.back.rows {
+			r.rows[key] = old.only(r.columns)
+		}
+		return
+	}
+	r.reading = reading{columnsOf(w, r.parent, c), w.selection().String(), typesOf(w)}
+	compared := slices.DeleteFunc(slices.Clone(r.columns), func(column string) bool {
+		return slices.Contains(w.table.list("ignore"), column) || w.table["compare"] != "" && !slices.Contains(w.table.list("compare"), column)
+	})
+	for _, now := range w.shop.read(w.source["where"]) {
+		if w.table["rename"] != "" && now["tag"] != "" {
+			now["badge"] = now["tag"]
+		}
+		key := now.key()
+		r.rows[key] = now.only(r.columns)
+		if r.Base != "baseline" && same(r.before(key), now, compared) {
+			r.rows[key] = r.before(key)
+		}
+	}
+	if w.table["deletes"] == "false" && r.Base != "baseline" && r.parent != nil {
+		for key := range r.parent.rows {
+			if r.rows[key] == nil {
+				r.rows[key] = r.before(key)
+			}
+		}
+	}
+}
+
+// columnsOf returns the columns of the run that the command would store after last.
+func columnsOf(w *world, last *run, c command) (columns []string) {
+	asked := slices.Concat(w.table.list("columns"), w.table.list("compare"))
+	holds := w.table["new_columns"] == "hold" && last != nil && !c.has("--allow-schema-change")
+	for _, column := range keysOf(w.shop.types) {
+		if column == "tag" && w.table["rename"] != "" {
+			column = "badge"
+		}
+		switch {
+		case slices.Contains(w.table.list("exclude"), column):
+		case w.table["columns"] != "" && !slices.Contains(w.table.list("columns"), column):
+		case holds && !slices.Contains(last.columns, column) && !slices.Contains(asked, column):
+		default:
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// counts returns a run's updates and deletes.
+func (r *run) counts() (updates, deletes int) {
+	for _, key := range r.changed(r.columns) {
+		if r.rows[key] == nil {
+			deletes++
+		} else if r.before(key) != nil {
+			updates++
+		}
+	}
+	return updates, deletes
+}
+
+// judgeGuards fails if a run was stored that a guard should have refused.
+func judgeGuards(w *world, r *run, c command) {
+	if r.parent == nil || r.Base == "baseline" {
+		return
+	}
+	over := func(n int, setting, otherwise string) bool {
+		least := must(strconv.Atoi(cmp.Or(w.table["guard_min_rows"], "100")))
+		return n > least && n*100 > must(strconv.Atoi(cmp.Or(w.table[setting], otherwise)))*len(r.parent.rows)
+	}
+	approved := func(what string, n int) bool {
+		return c.has("--allow-"+what) || c.has(fmt.Sprintf("--max-%s %d", what, n))
+	}
+	updates, deletes := r.counts()
+	suspect := len(r.rows) == 0 || r.selection != r.parent.selection || over(deletes, "max_delete_percent", "25")
+	if deletes > 0 && suspect && !approved("deletes", deletes) {
+		fail(unguarded, "run %d deletes %d of %d rows without an approval of that number", r.Number, deletes, len(r.parent.rows))
+	}
+	if over(updates, "max_update_percent", "100") && !approved("updates", updates) {
+		fail(unguarded, "run %d updates %d of %d rows without an approval of that number", r.Number, updates, len(r.parent.rows))
+	}
+}
