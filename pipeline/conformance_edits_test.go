@@ -15,7 +15,7 @@ func TestConformanceColumnDroppedAndAddedAgain(t *testing.T) {
 		d.settings = "exclude: w"
 		d.remove(3)
 		d.sync()
-		d.holds(`SELECT "id", "w" FROM "m"`, "1,NULL", "2,NULL")
+		d.holds(`SELECT "id", "w" FROM "m"`, "1,x", "2,y")
 		must(d.t, d.tryVerify())
 
 		d.settings = ""
@@ -26,7 +26,7 @@ func TestConformanceColumnDroppedAndAddedAgain(t *testing.T) {
 		d.holds(`SELECT "id", "w" FROM "m"`, "1,new", "2,NULL")
 		d.holds(`SELECT "id", "w" FROM "kept"`, "1,new", "2,NULL", "3,z")
 		d.holds(`SELECT "id", "valid_from", "w" FROM "h" WHERE "id" < 3`,
-			"1,2024-01-01,x", "1,2024-01-02,NULL", "1,2024-01-03,new", "2,2024-01-01,y", "2,2024-01-02,NULL")
+			"1,2024-01-01,x", "1,2024-01-03,new", "2,2024-01-01,y", "2,2024-01-03,NULL")
 	})
 }
 

@@ -195,3 +195,20 @@ func TestAChangeTimeThatIsStuckInTheFutureHasARemedy(t *testing.T) {
 		t.Errorf("the last run was sent with the time %s", time.UnixMilli(at))
 	}
 }
+
+func TestAHistoryGoesOnOnceTheTimeIsPutBack(t *testing.T) {
+	j, database := newJob(t), testenv.Postgres(t)
+	j.configure(fmt.Sprintf("connections: {db: %q}\n"+datedTable, database, ", targets: [{connection: db, table: h, mode: history}]"))
+	j.arrives(-10, "a")
+	j.arrives(decades, "misdated")
+	j.start("run", "--allow-future").exits(0)
+	j.arrives(-8, "b")
+	j.arrives(-7, "c")
+	j.followRemedy("run")
+	j.start("run").exits(0)
+	j.start("verify", "--targets").exits(0)
+	for n, want := range map[int]string{-10: "a", -8: "b", -7: "c", 0: "c", decades: "c"} {
+		testenv.Exec(t, database, fmt.Sprintf(`DO $$ DECLARE got text := (SELECT string_agg(v, ' ') FROM h WHERE id = '1' AND valid_from <= '%[1]s'
+			AND (valid_to IS NULL OR valid_to > '%[1]s')); BEGIN ASSERT got = '%s', got; END $$`, day(n)+" 12:00Z", want))
+	}
+}

@@ -45,7 +45,8 @@ type Position struct {
 	Open    *Unfinished // must be finished before any other delivery
 
 	// Started is the "start" that a target without a Mark has obeyed before, as
-	// TargetOptions.Start gave it, or "" if it has not, or does not know.
+	// TargetOptions.Start gave it, or "" if it has not, or does not know. One whose
+	// position is an old copy gives its present "start" or "none", as it has been served.
 	Started string
 }
 

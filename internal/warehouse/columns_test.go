@@ -120,7 +120,7 @@ func TestSchemaChanges(t *testing.T) {
 		first := f.run(">1|a|1", ">2|b|2")
 		f.table = tableOf(t, "id:int", "n:long", "new:string")
 		must(t, f.deliver(sink.Mode{}, first, f.run("1|1|NULL>1|9000000000|x")))
-		db.want(t, `SELECT * FROM "m"`, "1|NULL|9000000000|x", "2|NULL|2|NULL")
+		db.want(t, `SELECT * FROM "m"`, "1|NULL|9000000000|x", "2|b|2|NULL")
 
 		db.exec(t, `ALTER TABLE "m" DROP `+db.pick(`"old"`, `("old")`))
 		f.table = tableOf(t, "id:int", "n:long", "new:string", "old:string")

@@ -100,7 +100,7 @@ func (c *comparison) asPrepared() string {
 	for _, label := range c.labels() {
 		columns = append(columns, label.right.Column)
 	}
-	return List(slices.Concat(columns, c.nulled(), c.retired), func(column Column) string {
+	return List(slices.Concat(columns, c.retired), func(column Column) string {
 		switch found := c.found.column(column.Name); {
 		case found.Name == "":
 			return fmt.Sprintf("CAST(NULL AS %s) AS %s", column.SQLType, column.Quoted())

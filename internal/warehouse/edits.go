@@ -126,6 +126,7 @@ func (w *writer) followColumns(ctx context.Context) error {
 		return nil
 	}
 	unfilled := slices.Concat(w.notes.Unfilled, each(w.joined, func(c Column) string { return c.Name }))
+	var stale []Column
 	// No change comes for a row in which a new column is NULL, so a value from before would stay.
 	for _, c := range w.gained {
 		from := w.unstaged(and(w.held(), hasValue(c)))
@@ -136,18 +137,27 @@ func (w *writer) followColumns(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if found {
+		if found && w.ownsRows() && w.OnDelete != "keep" && !w.mode.Silent {
+			stale = append(stale, c)
+		} else if found {
 			unfilled = append(unfilled, c.Name)
 		}
 	}
 	written := w.dataNames()
 	w.notes.Unfilled = slices.DeleteFunc(unfilled, func(name string) bool { return !slices.Contains(written, name) })
-	if len(w.lost) == 0 || len(w.nulled()) == 0 || w.mode.Silent {
+	return w.stageWithout(ctx, stale)
+}
+
+// stageWithout stages each other row that has a value in one of the columns, with NULL there, so that it is written again.
+func (w *writer) stageWithout(ctx context.Context, stale []Column) error {
+	if len(stale) == 0 {
 		return nil
 	}
-	// A row that has a value in a column that is now dropped is staged as it is, and so written again.
-	err := w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT 'U', %s %s`, stageName(w.db), List(w.data, w.stagedName),
-		List(w.data, func(b Binding) string { return inTarget(b.Column) }), w.unstaged(and(w.held(), or(each(w.lost, hasValue)...)))))
+	kept := slices.DeleteFunc(slices.Clone(w.data), func(b Binding) bool {
+		return slices.ContainsFunc(stale, func(c Column) bool { return c.Name == b.Name })
+	})
+	err := w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT 'U', %s %s`, stageName(w.db), List(kept, w.stagedName),
+		List(kept, func(b Binding) string { return inTarget(b.Column) }), w.unstaged(and(w.held(), or(each(stale, hasValue)...)))))
 	if err != nil {
 		return err
 	}

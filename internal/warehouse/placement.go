@@ -28,8 +28,8 @@ type placement struct {
 	was, now settings
 	gained   []Column // the source has added them, or added them again
 	joined   []Column // "map" has added them, or moved them there
-	lost     []Column // those of dropped that the last run still had
-	retired  []Column // they have been "status", and must not go on saying DELETED of a row that is back
+
+	retired []Column // they have been "status", and must not go on saying DELETED of a row that is back
 
 	// Our own columns. One that is not wanted has no name.
 	changeType, changeTime, generatedKey, status, validFrom, validTo, currentFlag Column
@@ -234,9 +234,6 @@ func (s *tableSink) placeRest(p *placement, before *notes) error {
 			return fault.Refused("%s is NOT NULL, and nothing would fill it in a new row; allow NULL in it, or give it a default", p.describe(c))
 		case dropped:
 			p.dropped = append(p.dropped, c)
-			if slices.ContainsFunc(before.Columns, func(seen seenColumn) bool { return seen.Target == c.Name && !seen.Gone }) {
-				p.lost = append(p.lost, c)
-			}
 		case slices.Contains(p.notes.Statuses, c.Name) && c.Kind == schemas.String && !slices.Contains(s.Shared, c.Name):
 			p.retired = append(p.retired, c)
 		case len(s.Map) > 0 && !c.Unique && (!c.Filled || !slices.Contains(p.table.PrimaryKey, c.Name)):

@@ -93,10 +93,9 @@ func (w *writer) differs() string {
 	return or(append(tests, w.leftovers()...)...)
 }
 
-// leftovers are true of a current row that has what an earlier schema or setting wrote.
+// leftovers are true of a current row that has what an earlier setting wrote.
 func (w *writer) leftovers() []string {
-	marked := each(w.retired, func(c Column) string { return inTarget(c) + " = '" + statusDeleted + "'" })
-	return append(each(w.nulled(), hasValue), marked...)
+	return each(w.retired, func(c Column) string { return inTarget(c) + " = '" + statusDeleted + "'" })
 }
 
 // held is true of the row that stands for a key of the source.

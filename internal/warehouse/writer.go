@@ -109,15 +109,6 @@ func (w *writer) countsKeys() bool {
 // ownsRows reports whether every row has come from this feed.
 func (w *writer) ownsRows() bool { return w.alone && (w.notes.Created || w.notes.Empty) }
 
-// nulled returns the dropped columns that are NULL in all current rows, and not only in those written since.
-// That takes a table whose current rows are all the source's.
-func (w *writer) nulled() []Column {
-	if !w.ownsRows() || w.OnDelete == "keep" {
-		return nil
-	}
-	return w.dropped
-}
-
 // stamps returns what each row that the run writes gets beside its data.
 func (w *writer) stamps() (stamps []constant) {
 	for _, c := range w.dropped {
