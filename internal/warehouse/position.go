@@ -119,7 +119,7 @@ func (s *tableSink) inspect(ctx context.Context, db Session) (at standing, err e
 	if err != nil {
 		return at, err
 	}
-	positions, err := db.Describe(ctx, at.table.Schema, positionTable)
+	positions, err := db.Find(ctx, at.table.Schema, positionTable)
 	if err != nil {
 		return at, err
 	}
@@ -185,7 +185,7 @@ func (s *tableSink) startOver(ctx context.Context, db Session, at standing) erro
 		return err
 	}
 	// Checked while the rows are held: another process may have created and filled the table meanwhile.
-	now, err := db.Describe(ctx, at.table.Schema, at.table.Name)
+	now, err := db.Find(ctx, at.table.Schema, at.table.Name)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type Session interface {
 
 	// Describe reads the catalogue. It names the schema even of a table that is absent.
 	Describe(ctx context.Context, schema, name string) (*Table, error)
+	// Find is Describe, but may leave out columns and indexes.
+	Find(ctx context.Context, schema, name string) (*Table, error)
 	HasSequence(ctx context.Context, schema, name string) (bool, error)
 
 	Exec(ctx context.Context, sql string, args ...any) (rows int64, err error)

@@ -117,6 +117,10 @@ func (session) Declare(name string, t schemas.Type) warehouse.Column {
 	return targetColumn(c)
 }
 
+func (s session) Find(ctx context.Context, schema, name string) (*warehouse.Table, error) {
+	return s.Describe(ctx, schema, name)
+}
+
 func (s session) HasSequence(ctx context.Context, schema, name string) (bool, error) {
 	const query = "SELECT 1 FROM SYS.SEQUENCES WHERE SEQUENCE_NAME = ? AND SCHEMA_NAME = "
 	if schema == "" {

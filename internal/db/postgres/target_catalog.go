@@ -23,7 +23,8 @@ SELECT n.nspname::text, coalesce(c.oid, 0), coalesce(c.relkind IN ('r', 'p'), fa
 	ARRAY(SELECT privilege FROM (VALUES ('SELECT', has_any_column_privilege(c.oid, 'SELECT')), ('INSERT', has_any_column_privilege(c.oid, 'INSERT')),
 		('UPDATE', has_any_column_privilege(c.oid, 'UPDATE')), ('DELETE', has_table_privilege(c.oid, 'DELETE')),
 		('CREATE', has_schema_privilege(n.oid, 'CREATE'))) AS rights(privilege, held) WHERE NOT held),
-	current_setting('transaction_read_only')::bool
+	current_setting('transaction_read_only')::bool,
+	coalesce(c.relrowsecurity OR c.relhasrules OR c.relhastriggers OR c.relhassubclass, false)
 FROM unnest(CASE WHEN $1::text = '' THEN current_schemas(false)::text[] ELSE ARRAY[$1::text] END) WITH ORDINALITY AS path(name, place)
 	JOIN pg_namespace n ON n.nspname = path.name
 	LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2::text
@@ -72,30 +73,45 @@ func (s session) Describe(ctx context.Context, schema, name string) (t *warehous
 	return t, err
 }
 
-func (s session) describe(ctx context.Context, schema, name string) (*warehouse.Table, error) {
+func (s session) Find(ctx context.Context, schema, name string) (t *warehouse.Table, err error) {
+	err = s.limited(ctx, func() error {
+		t, _, err = s.find(ctx, schema, name)
+		return err
+	})
+	return t, err
+}
+
+func (s session) find(ctx context.Context, schema, name string) (t *warehouse.Table, id uint32, err error) {
 	if len(name) > maxName {
-		return nil, fault.Config("the table name %q has more than the %d bytes that PostgreSQL keeps; choose a shorter one", name, maxName)
+		return nil, 0, fault.Config("the table name %q has more than the %d bytes that PostgreSQL keeps; choose a shorter one", name, maxName)
 	}
-	t := &warehouse.Table{Name: name}
-	var id uint32
-	var owned bool
-	found, err := s.Scan(ctx, targetSQL, []any{schema, name}, &t.Schema, &id, &t.Exists, &t.Direct, &owned, &t.Denied, &t.ReadOnly)
+	t = &warehouse.Table{Name: name}
+	var owned, guarded bool
+	found, err := s.Scan(ctx, targetSQL, []any{schema, name}, &t.Schema, &id, &t.Exists, &t.Direct, &owned, &t.Denied, &t.ReadOnly, &guarded)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, 0, err
 	case !found && schema == "":
-		return nil, fault.Config(`the connection's search path has no schema to create %q in; set the target's "schema"`, name)
+		return nil, 0, fault.Config(`the connection's search path has no schema to create %q in; set the target's "schema"`, name)
 	case !found:
-		return nil, fault.Config("there is no schema %q; create it, or check its name, whose case matters", schema)
+		return nil, 0, fault.Config("there is no schema %q; create it, or check its name, whose case matters", schema)
 	case id == 0:
-		return t, nil
+		return t, 0, nil
 	case !t.Exists:
-		return nil, fault.Config("%s is not a plain table; name a table as the target", t)
+		return nil, 0, fault.Config("%s is not a plain table; name a table as the target", t)
 	case owned:
 		t.ID = id
 	}
-	if _, err := s.Scan(ctx, guardsSQL, []any{id}, &t.Hides, &t.Intercepts); err != nil {
-		return nil, err
+	if guarded {
+		_, err = s.Scan(ctx, guardsSQL, []any{id}, &t.Hides, &t.Intercepts)
+	}
+	return t, id, err
+}
+
+func (s session) describe(ctx context.Context, schema, name string) (*warehouse.Table, error) {
+	t, id, err := s.find(ctx, schema, name)
+	if err != nil || id == 0 {
+		return t, err
 	}
 	rows, _ := s.conn.Query(ctx, columnsSQL, id) // the rows carry its error
 	t.Columns, err = pgx.CollectRows(rows, scanColumn)
