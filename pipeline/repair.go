@@ -50,8 +50,8 @@ func (p *Pipeline) Repair(ctx context.Context, o RepairOptions) ([]Repaired, err
 		if err != nil {
 			return err
 		}
-		guard := capture.Guard{Settings: t.Table, Allow: capture.Allow(o.Allow), Subject: "repair"}
-		mended, err := repair.Repair(ctx, sinks, repair.Options{Only: o.Sink, DryRun: o.DryRun, Guard: guard.Judge})
+		guard := capture.Guard{Settings: t.Table, Allow: capture.Allow(o.Allow)}
+		mended, err := repair.Repair(ctx, sinks, repair.Options{Only: o.Sink, DryRun: o.DryRun, Guard: guard.JudgeRepair})
 		for _, m := range mended {
 			r.Sinks = append(r.Sinks, RepairedSink(m))
 		}

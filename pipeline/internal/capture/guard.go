@@ -35,12 +35,12 @@ func (r *Refusal) Unwrap() error { return r.error }
 type Guard struct {
 	Settings *config.Table
 	Allow    Allow
-	Subject  string // what is judged, if not a run
 
 	edited     string // how the source differs from the last run's, if it does
 	behind     *source.Lag
 	addsColumn bool
-	inSeries   bool // of dated files, where a number covers only a run that needs approval
+	subject    string // what is judged, if not a run
+	inSeries   bool   // of dated files, where a number covers only a run that needs approval
 }
 
 // Judge decides on the difference that a number of rows make. It returns the flags that it took to pass.
@@ -51,6 +51,12 @@ func (g Guard) Judge(d sink.Difference, rows int64) (approved []string, err erro
 		return nil, &Refusal{d.Counts, err}
 	}
 	return append(deletes, updates...), nil
+}
+
+// JudgeRepair is Judge for one sink's difference. An empty table is no objection if the sink loses nothing by it.
+func (g Guard) JudgeRepair(d sink.Difference, rows int64) (approved []string, err error) {
+	g.subject, g.Allow.Deletes = "repair", g.Allow.Deletes || d.Deletes == 0
+	return g.Judge(d, rows)
 }
 
 func (g Guard) tooMany(n, of int64, percent float64) bool {
@@ -99,5 +105,5 @@ func (g Guard) decide(d sink.Difference, op schemas.Op, n int64, objection strin
 		keys = append(slices.Clip(keys), "...")
 	}
 	return nil, fault.Refused("the %[7]s would %[1]s %d of %d rows (%.1f%%; keys %s), %s; if that is right, run again with --max-%[1]ss %[2]d (--allow-%[1]ss passes any number)",
-		verb, n, d.Had, 100*float64(n)/float64(max(d.Had, 1)), cmp.Or(strings.Join(keys, ", "), "none"), objection, cmp.Or(g.Subject, "run"))
+		verb, n, d.Had, 100*float64(n)/float64(max(d.Had, 1)), cmp.Or(strings.Join(keys, ", "), "none"), objection, cmp.Or(g.subject, "run"))
 }

@@ -42,10 +42,19 @@ func (o Outlets) Direct() (sinks []*delivery.Sink, err error) {
 	}
 	if c.Files != nil {
 		folder := publish.Files(filepath.Join(c.Files.Dir, o.Table.Name))
-		sinks = append(sinks, &delivery.Sink{Sink: folder, Name: "files", Place: c.Files.Dir, Standing: delivery.Standing{Start: c.Files.Start}})
+		sinks = append(sinks, &delivery.Sink{Sink: folder, Name: "files", Place: placeOf(c), Standing: delivery.Standing{Start: c.Files.Start}})
 	}
 	targets, err := o.Targets("")
 	return append(sinks, targets...), err
+}
+
+// placeOf names the files' folder in a way that stays the same if it moves with the configuration.
+func placeOf(c *config.Config) string {
+	home, _ := filepath.Abs(filepath.Dir(c.Path))
+	if below, err := filepath.Rel(home, c.Files.Dir); err == nil && filepath.IsLocal(below) {
+		return filepath.ToSlash(below)
+	}
+	return c.Files.Dir
 }
 
 // Targets lists the warehouse tables that are fed that way: "" for directly, or "kafka".
