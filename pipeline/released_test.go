@@ -39,6 +39,9 @@ var releasedLoads = []string{
 	"id,part,price,day,ref,note\n1,Größe,1.75,2026-01-31," + releasedRef + ",\n2,,2.00,,,\n4,y,4.00,,,new\n",
 }
 
+// releasedRuns has, for each folder, the first run after its last baseline, and the number of the run to come.
+var releasedRuns = map[string]struct{ replayFrom, next int64 }{"1": {1, 4}, "2": {5, 7}}
+
 // releasedSite has the same name every time, but a topic of its own.
 func releasedSite(t *testing.T) (s *site, topic string) {
 	topic = testenv.Name(t)
@@ -85,25 +88,26 @@ func TestWhatWasReleasedStillOpens(t *testing.T) {
 				t.Parallel()
 				s, topic := releasedSite(t)
 				s.restore(folder, topic)
+				runs := releasedRuns[filepath.Base(folder)]
 				if lost {
 					must(t, os.RemoveAll(s.path("state")))
 					_, err := s.open().Recover(t.Context(), pipeline.RecoverOptions{Table: "t"})
 					must(t, err)
 				} else {
-					_, err := s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", From: 1})
+					_, err := s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", From: runs.replayFrom})
 					must(t, err)
 				}
 				r := s.runAndLoad(4, strings.Replace(releasedLoads[2], "2.00", "2.25", 1))
-				equal(t, fmt.Sprint(r.Run, r.Rows, r.Counts), "4 3 {0 1 0}")
+				equal(t, fmt.Sprint(r.Run, r.Rows, r.Counts), fmt.Sprint(runs.next, " 3 {0 1 0}"))
 				verified, err := s.open().Verify(t.Context(), pipeline.VerifyOptions{Topic: true})
 				must(t, err)
-				equal(t, verified[0].TopicRun, 4)
+				equal(t, verified[0].TopicRun, runs.next)
 				equal(t, testenv.Fold(s.events(topic))["1|Größe"], testenv.Row{"id": int64(1), "part": "Größe", "price": "1.75", "day": "2026-01-31", "ref": releasedRef, "note": ""})
 				db := postgresEngine.open(t, s.database)
 				db.holds("SELECT id, price::text, note FROM m WHERE id > 1", "2,2.25,", "4,4.00,new")
 				db.holds("SELECT n, price::text, valid_from FROM h WHERE id = 2 AND valid_to > '9000-01-01'", "9,2.25,2026-03-04")
 				files, _ := filepath.Glob(s.path("files", "t", "*.avro"))
-				equal(t, len(files), 4)
+				equal(t, int64(len(files)), runs.next)
 			})
 		}
 	}
@@ -162,9 +166,19 @@ func writeReleasedTo(t *testing.T, folder string) {
 	defer cluster.Close()
 	s, _ := releasedSite(t)
 	s.brokers, s.kafka = cluster.ListenAddrs(), "partitions: 2"
-	for i, load := range releasedLoads {
-		s.runAndLoad(i+1, load)
+	repair := func() {
+		_, err := s.tryRepair(pipeline.RepairOptions{})
+		must(t, err)
 	}
+	s.runAndLoad(1, releasedLoads[0])
+	s.runAndLoad(2, releasedLoads[1])
+	client := kafkaClient(t, s.brokers)
+	topicSite{s, client, kadm.NewClient(client)}.drop(s.topic())
+	repair()
+	s.write("t.csv", releasedLoads[2])
+	_, err = s.try(pipeline.RunOptions{ChangeTime: march(3), Baseline: true})
+	must(t, err)
+	repair()
 	_, err = s.open().Replay(t.Context(), pipeline.ReplayOptions{Table: "t", Snapshot: true})
 	must(t, err)
 	for suffix, file := range map[string]string{"": "events.json", ".runs": "markers.json"} {
