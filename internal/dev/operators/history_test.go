@@ -108,4 +108,5 @@ func judgeEnd(t *target, old version, from []version) {
 		fail(falseEvent, "%s has closed the version %v, but the key was not deleted then", t.name, v.row)
 	}
 	t.seen[stamp{v.key(), r.Time.UnixMilli()}] = true
+	t.seen[stamp{v.key(), v.to.UnixMilli()}] = true // a repair's run may be just a millisecond after the last
 }

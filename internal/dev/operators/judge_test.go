@@ -127,7 +127,7 @@ func judgeFailure(w *world, o outcome) {
 	}
 	for _, s := range w.active() {
 		fed := o.verb() == "run" && len(o.stored) > 0 && !s.loaded()
-		if o.verb() == "load" && s.loaded() && w.head != nil {
+		if o.verb() == "load" && s.loaded() && w.head != nil && !invalidConfig(w, o) {
 			fed = w.topic.healthy() && len(wrong(w.topic.sink, w.head)) == 0 && w.topic.closed()
 		}
 		if !fed || !s.healthy() || s.warned {
@@ -147,9 +147,11 @@ func mayStoreNothing(w *world, o outcome) bool {
 	case approval.MatchString(o.errors):
 	case o.code == 10 && lostState.MatchString(o.errors): // whether rightly is judged when the advice is taken
 	case slices.ContainsFunc(w.edits, func(e edit) bool { return e.sink == nil }) && (o.code == 4 || o.code == 5):
-	case o.code == 4 && o.output == "" && len(w.edits) > 0: // the config is not valid
+	case invalidConfig(w, o):
 	default:
 		return false
 	}
 	return true
 }
+
+func invalidConfig(w *world, o outcome) bool { return o.code == 4 && o.output == "" && len(w.edits) > 0 }

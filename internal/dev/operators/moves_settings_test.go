@@ -142,7 +142,7 @@ func renameTopic(w *world) bool {
 	if !loseTopics(w) {
 		return false
 	}
-	w.topic.data, w.topic.copy = w.topic.data+"2", nil
+	w.topic.data, w.topic.copy, w.topic.newStart = w.topic.data+"2", nil, true // it is a new sink
 	return set(w, w.topic.sink, w.topic.settings, "topic", w.topic.data)
 }
 
@@ -174,6 +174,7 @@ func moveFolder(w *world) bool {
 	}
 	if w.dice.IntN(2) == 0 {
 		loseFolder(w)
+		f.newStart = true // it is a new sink
 	}
 	_ = os.Rename(f.root, f.root+"2") // it may not exist
 	f.root += "2"

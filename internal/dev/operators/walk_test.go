@@ -45,6 +45,14 @@ func binaryFolder(t *testing.T) string {
 	return filepath.Dir(victim.Build(t))
 }
 
+func TestShortWalk(t *testing.T) {
+	walks := map[int][]step{}
+	for _, seed := range []int{51, 52, 53, 54} {
+		walks[seed] = generate(seed, 20)
+	}
+	walkAll(t, walks, 30*time.Second)
+}
+
 func TestFullWalk(t *testing.T) {
 	if os.Getenv("FULLDELTA_OPERATORS") != "1" {
 		t.Skip("run `make operators`")
