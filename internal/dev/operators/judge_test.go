@@ -14,7 +14,6 @@ func noteRun(w *world, r *run) {
 	for _, s := range w.sinks {
 		if r.Base == "baseline" || r.Base == "recovered" {
 			s.disturb()
-			s.loose = s.loose || r.Base == "baseline"
 		}
 		if w.general["keep_runs"] != "" && !slices.Contains(w.active(), s) {
 			s.owed = nil // retention does not wait for a sink that it does not know
@@ -32,8 +31,9 @@ func allowForTopic(w *world) {
 	t.refill = t.refill || t.opaque || t.lacking || t.truncated && t.disturbed
 }
 
-// inherit passes the topic's troubles on to a target that "load" fills from it.
+// inherit passes a baseline's gap on to a sink that has yet to cross it, and the topic's troubles to a target behind it.
 func inherit(w *world, s *sink) {
+	s.loose = s.loose || w.find(func(r *run) bool { return r.Base == "baseline" && r.Time.After(s.settled) }) != nil
 	from := w.topic
 	if !s.loaded() {
 		return

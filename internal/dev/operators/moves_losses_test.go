@@ -91,7 +91,6 @@ func backUp(w *world) bool {
 func fromEpoch(w *world, s *sink, epoch int) {
 	s.disturb()
 	s.forked = s.forked || epoch != w.state.epoch
-	s.loose = s.loose || w.find(func(r *run) bool { return r.Base == "baseline" && r.Time.After(s.settled) }) != nil
 }
 
 // replaceState loses the state. The dice say which way back there is.
