@@ -104,7 +104,7 @@ func judgeEnd(t *target, old version, from []version) {
 		return
 	}
 	r := t.known.asOf(v.to.Add(time.Millisecond))
-	if r == nil || r.rows[v.key()] != nil && !(t.loose && len(from) > 1) {
+	if r == nil || r.rows[v.key()] != nil && (!t.loose || len(from) == 1) {
 		fail(falseEvent, "%s has closed the version %v, but the key was not deleted then", t.name, v.row)
 	}
 	t.seen[stamp{v.key(), r.Time.UnixMilli()}] = true

@@ -78,7 +78,7 @@ func judgeVerify(w *world, o outcome, covers func(*sink) bool) {
 			continue
 		}
 		named := s.namedIn(o.errors) || s.mode == "topic" && strings.Contains(o.errors, w.topic.data)
-		if !(o.code == 10 && named) && !s.namedIn(o.warnings) {
+		if (o.code != 10 || !named) && !s.namedIn(o.warnings) {
 			fail(unseen, "%s, and %s does not say so", describe(s, w.head, keys), o.line)
 		}
 	}
@@ -154,4 +154,6 @@ func mayStoreNothing(w *world, o outcome) bool {
 	return true
 }
 
-func invalidConfig(w *world, o outcome) bool { return o.code == 4 && o.output == "" && len(w.edits) > 0 }
+func invalidConfig(w *world, o outcome) bool {
+	return o.code == 4 && o.output == "" && len(w.edits) > 0
+}
