@@ -75,7 +75,7 @@ func (l *Loader) Pass(ctx context.Context) ([]Loaded, error) {
 		return nil, err
 	}
 	loaded := make([]Loaded, len(l.Targets))
-	errs := takeTurns(ctx, l.Targets, l.Progress, l.stall(), l.forRest(ctx), func(ctx context.Context, i int) (err error) {
+	errs := takeTurns(ctx, l.Targets, l.Progress, l.stall(), 0, func(ctx context.Context, i int) (err error) {
 		loaded[i].Applied, err = l.apply(ctx, l.Targets[i])
 		return err
 	})

@@ -178,7 +178,7 @@ func (set *Set) CatchUp(ctx context.Context) {
 // Deliver brings each sink that is up to the newest run.
 func (set *Set) Deliver(ctx context.Context) {
 	due := slices.DeleteFunc(slices.Clone(set.Sinks), func(s *Sink) bool { return s.skipped })
-	set.each(ctx, due, set.forRest(ctx), deliver)
+	set.each(ctx, due, 0, deliver)
 }
 
 func deliver(ctx context.Context, from Sender, s *Sink) error {

@@ -26,14 +26,15 @@ func (p Patience) forQuestion() time.Duration {
 	return p.Answer
 }
 
-// forRest returns the time that is left, less a little in which to say which sink has used it up.
-func (Patience) forRest(ctx context.Context) time.Duration {
+// within cuts a limit to the time that is left, less a little in which to say which sink has used it up.
+func within(ctx context.Context, limit time.Duration) time.Duration {
 	end, limited := ctx.Deadline()
 	if !limited {
-		return 0
+		return limit
 	}
 	left := time.Until(end)
-	return max(left-min(left/10, 5*time.Second), 1)
+	left = max(left-min(left/10, 5*time.Second), 1)
+	return min(left, cmp.Or(limit, left))
 }
 
 // stall is how long a sink may take no row before the next one's turn begins beside it.
@@ -48,16 +49,15 @@ var errOutOfTime = errors.New("gave up")
 // of the topic that lost state is recovered from, but one that stalls keeps no other waiting.
 func takeTurns(ctx context.Context, sinks []*Sink, tracker *progress.Tracker, stall, limit time.Duration, step func(context.Context, int) error) []error {
 	errs := make([]error, len(sinks))
-	end := time.Now().Add(limit)
 	var all sync.WaitGroup
 	for i, s := range sinks {
 		done := make(chan struct{})
 		all.Go(func() {
 			defer close(done)
-			ctx := tracker.Watch(ctx, s.Name)
+			ctx, limit := tracker.Watch(ctx, s.Name), within(ctx, limit)
 			if limit > 0 {
 				var cancel context.CancelFunc
-				ctx, cancel = context.WithDeadlineCause(ctx, end, errOutOfTime)
+				ctx, cancel = context.WithTimeoutCause(ctx, limit, errOutOfTime)
 				defer cancel()
 			}
 			errs[i] = step(ctx, i)
