@@ -119,7 +119,7 @@ func undoEdit(w *world, o outcome, _ *command) bool {
 		return false
 	}
 	for i, e := range slices.Backward(w.edits) {
-		if e.refusable && (strings.Contains(o.errors, e.name) || e.sink != nil && e.sink.namedIn(o.errors)) {
+		if e.refusable && (invalidConfig(w, o) || strings.Contains(o.errors, e.name) || e.sink != nil && e.sink.namedIn(o.errors)) {
 			w.say("  %s is put back to %q", e.name, e.was)
 			e.in[e.name] = e.was
 			w.edits = slices.Delete(w.edits, i, i+1)

@@ -65,7 +65,7 @@ func followsOn(s *sink, r *run, e event) (rule, string) {
 	switch {
 	case (e.op == "c" || e.op == "r") && held.row != nil:
 		return repeatedEvent, "it has that key"
-	case e.op == "d" && held.row == nil:
+	case e.op == "d" && held.row == nil && (!s.opaque || !s.known.bare):
 		return repeatedEvent, "that key was gone"
 	case e.op == "u" && held.row == nil:
 		return falseEvent, "it lacks that key"

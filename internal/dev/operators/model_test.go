@@ -94,6 +94,7 @@ type chronicle struct {
 	runs []*run // in the order in which they were found
 	head *run   // the newest in the state; nil if there is none
 	flat bool   // the topic has held flat records
+	bare bool   // it has held deletes without tombstones
 }
 
 func (c *chronicle) find(fits func(*run) bool) *run {

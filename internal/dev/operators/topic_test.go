@@ -103,10 +103,12 @@ func (t *topic) learn(value []byte) {
 	}
 	var marker struct {
 		schemas
-		Format    string
-		Encodings []schemas
+		Format     string
+		Tombstones bool
+		Encodings  []schemas
 	}
 	check(json.Unmarshal(value, &marker))
+	t.known.bare = t.known.bare || marker.Format != "" && !marker.Tombstones
 	t.known.flat = t.known.flat || marker.Format == "flat"
 	for _, s := range append(marker.Encodings, marker.schemas) {
 		for _, text := range []string{s.Key, s.Value} {
