@@ -49,8 +49,8 @@ func (p *Pipeline) newTable(c *config.Table, atOnce int) *table {
 	t.reader = &capture.Reader{Table: c, Archive: t.archive, Database: p.pool.Database, Program: p.programSource, Progress: t.progress, Log: t.log,
 		Name: p.config.Name, Version: Version(), LockWait: p.config.LockWait, ByFingerprint: kafka != nil && kafka.Registry == nil}
 	t.outlets = connect.Outlets{Pool: p.pool, Table: c, Memory: memory, Log: t.log}
-	t.sinks = &delivery.Set{Sender: delivery.Sender{Archive: t.archive, Progress: t.progress, Log: t.log, HasTopic: kafka != nil,
-		Command: func(words string) string { return "producer " + words + " " + c.Name + p.configFlag }},
+	voice := delivery.Voice{Progress: t.progress, Log: t.log, Command: func(words string) string { return "producer " + words + " " + c.Name + p.configFlag }}
+	t.sinks = &delivery.Set{Sender: delivery.Sender{Archive: t.archive, Voice: voice, HasTopic: kafka != nil},
 		Patience: delivery.Patience{Share: p.config.Timeout / 5, Answer: max(p.config.RetryFor, p.config.LockWait) + answerMargin}}
 	return t
 }
@@ -84,7 +84,7 @@ func (t *table) openLoader(skipForeign bool) (*delivery.Loader, error) {
 		return nil, err
 	}
 	return &delivery.Loader{From: topic, Targets: targets, Topic: t.Topic, SkipForeign: skipForeign, Sorter: t.archive.Sorter,
-		Progress: t.progress, Log: t.log, Patience: t.sinks.Patience, Command: t.sinks.Command, HasState: t.hasSource()}, nil
+		Voice: t.sinks.Voice, Patience: t.sinks.Patience, HasState: t.hasSource()}, nil
 }
 
 // openForRepair opens some of the sinks that runs go to, and all that "load" feeds.

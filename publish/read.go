@@ -180,7 +180,7 @@ var ErrIncomplete = errors.New("compaction or retention has removed some")
 // partition by partition, and end with ErrIncomplete if END counted more.
 func (t *Topic) Run(span Span, skipForeign bool) sink.Run {
 	flat := span.begin.Format == schemas.Flat
-	return sink.Run{Run: span.Run, NoBefore: flat, Changes: func(context.Context) (schemas.Stream[schemas.Change], error) {
+	return sink.Run{Run: span.Run, Source: span.Source, NoBefore: flat, Changes: func(context.Context) (schemas.Stream[schemas.Change], error) {
 		events := stream.Filter(t.Records([]Span{span}, skipForeign), func(r *Record) bool { return len(r.Value) > 0 })
 		changes := stream.Map(events, func(r *Record) (schemas.Change, error) {
 			op, c, err := r.change()

@@ -73,10 +73,11 @@ type Delivery struct {
 	Runs  []Run
 }
 
-// Source is what a run's manifest says of the source, for a topic to keep in case the state is lost.
+// Source is what a run's manifest says of its read. A topic keeps it, for "load" and in case the state is lost.
 type Source struct {
 	Definition string `json:"source,omitempty"`
 	Witness    string `json:"witness,omitempty"`
+	Baseline   bool   `json:"baseline,omitempty"` // rows may have changed, though the run has no changes
 }
 
 // Run is a stored run.

@@ -137,7 +137,7 @@ func (w *writer) followColumns(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if found && w.ownsRows() && w.OnDelete != "keep" && !w.mode.Silent {
+		if found && w.ownsRows() && w.OnDelete != "keep" && !w.mode.Silent && !w.run.Source.Baseline {
 			stale = append(stale, c)
 		} else if found {
 			unfilled = append(unfilled, c.Name)

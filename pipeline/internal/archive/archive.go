@@ -146,7 +146,8 @@ func (a *Archive) Events(mode sink.Mode, m *state.Manifest) sink.Run {
 	if m.Base == state.Repaired && sendsNothing(mode, m) {
 		run.Counts = schemas.Counts{}
 	}
-	return sink.Run{Run: run, Source: sink.Source{Definition: m.Source, Witness: m.Witness}, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
+	source := sink.Source{Definition: m.Source, Witness: m.Witness, Baseline: m.Base == state.Baseline}
+	return sink.Run{Run: run, Source: source, Changes: func(ctx context.Context) (schemas.Stream[schemas.Change], error) {
 		if sendsNothing(mode, m) {
 			return stream.Chain[schemas.Change](), nil
 		} else if !mode.Snapshot {

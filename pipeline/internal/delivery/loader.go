@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/pipeline/internal/progress"
 	"github.com/fulldelta/fulldelta/pipeline/internal/rows"
 	"github.com/fulldelta/fulldelta/publish"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -21,13 +19,10 @@ type Loader struct {
 	Topic       string
 	SkipForeign bool
 	Sorter      rows.Sorter
-	Progress    *progress.Tracker
-	Log         *slog.Logger
+	Voice
 	Patience
 
-	// These are for advice.
-	Command  func(words string) string // completes a command for this table
-	HasState bool                      // so the topic can be repaired from here
+	HasState bool // so the topic can be repaired from here
 
 	spans []publish.Span // all that are closed, as of Refresh
 	runs  []publish.Span // those of them that moved the topic's position
@@ -116,7 +111,7 @@ func (l *Loader) locate(ctx context.Context, s *Sink) error {
 
 // CatchUp implements Supply. It takes a mirror past a run that the topic no longer has in full.
 func (l *Loader) CatchUp(ctx context.Context, s *Sink) error {
-	err := s.feed(ctx, l.Progress, func(*sink.Delivery) (*sink.Delivery, error) { return l.next(s) })
+	err := s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) { return l.next(s) })
 	if !s.Mirror || !errors.Is(err, publish.ErrIncomplete) {
 		return err
 	}
@@ -124,7 +119,7 @@ func (l *Loader) CatchUp(ctx context.Context, s *Sink) error {
 	if err := s.Locate(ctx); err != nil {
 		return err
 	}
-	return s.feed(ctx, l.Progress, func(*sink.Delivery) (*sink.Delivery, error) { return l.whole(s), nil })
+	return s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) { return l.whole(s), nil })
 }
 
 // after counts the topic's runs with a higher number.

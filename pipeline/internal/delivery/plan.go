@@ -193,17 +193,6 @@ func (o offer) follow(s Standing) (step, error) {
 	return step{}, broken
 }
 
-// beforeBaseline returns the last run that a sink has before a step takes it over a baseline, or nil if it does not.
-func (o offer) beforeBaseline(at sink.Mark, next step) *sink.Mark {
-	for _, r := range o.runs[next.from:next.to] {
-		if r.baseline && at.Run > 0 && next.mode == (sink.Mode{}) {
-			return &at
-		}
-		at = r.Mark
-	}
-	return nil
-}
-
 func (o offer) index(run int64) int {
 	return slices.IndexFunc(o.runs, func(r offered) bool { return r.Run == run })
 }

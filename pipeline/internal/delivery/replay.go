@@ -84,7 +84,7 @@ func (r Replay) send(ctx context.Context, s *Sink, first func([]*state.Manifest)
 		return nil, err
 	}
 	var wanted *sink.Delivery
-	err = s.feed(ctx, r.Progress, func(done *sink.Delivery) (d *sink.Delivery, err error) {
+	err = s.feed(ctx, r.Voice, func(done *sink.Delivery) (d *sink.Delivery, err error) {
 		if done != nil && done == wanted {
 			return nil, nil
 		}

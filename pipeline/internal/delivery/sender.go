@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,15 +26,22 @@ type Supply interface {
 	Snapshot(ctx context.Context, at sink.Mark) (*sink.Run, error)
 }
 
-// Sender delivers a table's stored runs.
-type Sender struct {
-	Archive  *archive.Archive
+// Voice is how a table's deliveries speak to the user.
+type Voice struct {
 	Progress *progress.Tracker
 	Log      *slog.Logger
-
-	// These are for advice.
 	Command  func(words string) string // completes a command for this table
-	HasTopic bool
+}
+
+func (v Voice) warnOfBaseline(s *Sink) {
+	v.Log.Warn(fmt.Sprintf(`a baseline sends nothing of what had changed since the run before it; "%s" does`, v.Command("repair")), "sink", s.Name)
+}
+
+// Sender delivers a table's stored runs.
+type Sender struct {
+	Archive *archive.Archive
+	Voice
+	HasTopic bool // for advice
 }
 
 // Ask locates a sink, and returns what it needs next.
@@ -53,21 +59,13 @@ func (d Sender) Ask(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 
 // CatchUp implements Supply.
 func (d Sender) CatchUp(ctx context.Context, s *Sink) error {
-	return s.feed(ctx, d.Progress, func(*sink.Delivery) (*sink.Delivery, error) {
+	return s.feed(ctx, d.Voice, func(*sink.Delivery) (*sink.Delivery, error) {
 		next, err := d.Pending(ctx, s)
-		if next != nil && s.crossing != nil {
-			d.warnOfBaseline(s)
-			s.crossed = cmp.Or(s.crossed, s.crossing)
-		}
 		if err != nil || next == nil || s.Topic() == nil || s.At.Open != nil {
 			return next, err
 		}
 		return next, d.checkUngated(ctx, s, next)
 	})
-}
-
-func (d Sender) warnOfBaseline(s *Sink) {
-	d.Log.Warn(fmt.Sprintf(`a baseline sends nothing of what had changed since the run before it; "%s" does`, d.Command("repair")), "sink", s.Name)
 }
 
 // checkUngated reads through a delivery to a topic unless its capture has held it against the same limits.
@@ -132,7 +130,6 @@ func (d Sender) Pending(ctx context.Context, s *Sink) (*sink.Delivery, error) {
 		return nil, err
 	}
 	runs := stored[next.from:next.to]
-	s.crossing = o.beforeBaseline(s.At.Mark, next)
 	if open := s.At.Open; open != nil {
 		err = d.Archive.Retains(ctx, next.mode, runs)
 		if errors.Is(err, fault.ErrConfig) {

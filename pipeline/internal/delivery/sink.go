@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -31,8 +32,7 @@ type Sink struct {
 	record  record
 	phase   atomic.Pointer[progress.Phase] // of its last delivery
 
-	// Its last run before a baseline that its next delivery takes it over, and before the first that any has.
-	crossing, crossed *sink.Mark
+	crossed *sink.Mark // its last run before a baseline that this command has taken it over
 
 	located    bool
 	foundEmpty bool // when it was first located
@@ -110,7 +110,7 @@ func (s *Sink) abandon(ctx context.Context) error {
 }
 
 // feed gives the sink deliveries until next has no more. next is told the last one that succeeded.
-func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(done *sink.Delivery) (*sink.Delivery, error)) error {
+func (s *Sink) feed(ctx context.Context, voice Voice, next func(done *sink.Delivery) (*sink.Delivery, error)) error {
 	var done *sink.Delivery
 	for range maxRaces {
 		d, err := next(done)
@@ -120,7 +120,11 @@ func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(do
 		if d == nil || err != nil {
 			return err
 		}
-		err = s.Send(ctx, tracker, *d)
+		if before := beforeBaseline(d); before != nil {
+			voice.warnOfBaseline(s)
+			s.crossed = cmp.Or(s.crossed, before)
+		}
+		err = s.Send(ctx, voice.Progress, *d)
 		switch {
 		case errors.Is(err, sink.ErrMoved):
 			err = s.Locate(ctx)
@@ -134,6 +138,18 @@ func (s *Sink) feed(ctx context.Context, tracker *progress.Tracker, next func(do
 		}
 	}
 	return fault.Busy("other processes keep writing to it; run again when they have finished")
+}
+
+// beforeBaseline returns the last run that a sink has before a delivery takes it over a baseline, or nil if that does not.
+func beforeBaseline(d *sink.Delivery) *sink.Mark {
+	at := d.After.Mark
+	for _, run := range d.Runs {
+		if run.Source.Baseline && at.Run > 0 && d.Mode == (sink.Mode{}) {
+			return &at
+		}
+		at = run.Mark()
+	}
+	return nil
 }
 
 // Send is Deliver as a phase.
