@@ -26,10 +26,12 @@ func recordRuns(w *world, c command) []*run {
 		default:
 			fail(falseEvent, "%s has stored run %d, with the base %q", c.line, r.Number, r.Base)
 		}
-		r.since = map[string]time.Time{}
-		last := cmp.Or(r.parent, w.asOf(r.Time), &run{})
+		r.since, r.unbroken = map[string]time.Time{}, map[string]time.Time{}
+		previous := cmp.Or(w.asOf(r.Time), &run{})
+		last := cmp.Or(r.parent, previous)
 		for _, column := range r.columns {
 			r.since[column] = cmp.Or(last.since[column], r.Time)
+			r.unbroken[column] = cmp.Or(previous.unbroken[column], r.Time)
 		}
 		w.runs = append(w.runs, r)
 		w.say("      (run %d, %s: %d rows, changes to %v)", r.Number, r.Base, len(r.rows), r.changed(r.columns))

@@ -69,7 +69,7 @@ func followsOn(s *sink, r *run, e event) (rule, string) {
 		return repeatedEvent, "that key was gone"
 	case e.op == "u" && held.row == nil:
 		return falseEvent, "it lacks that key"
-	case e.op == "u" && !blind && same(held.row, e.after, columns) && same(held.in(r), e.after, columns):
+	case e.op == "u" && !blind && held.isSurely(e.after, r, columns):
 		return repeatedEvent, "that changes nothing"
 	case e.before != nil && !held.is(e.before, r, columns) && !s.opaque:
 		return falseEvent, "that is not the row before"

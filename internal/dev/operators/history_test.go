@@ -42,6 +42,7 @@ func readHistory(t *target, judged bool) {
 			if i > 0 && versions[i-1].to.After(v.from) || !v.to.After(v.from) && !v.endsAt(v.from.Add(time.Millisecond)) {
 				fail(falseEvent, "%s has versions of key %d that overlap or end before they begin: %v", t.name, key, versions)
 			}
+			noteKept(t, v)
 			if !maps.Equal(old.row, v.row) && !t.repeats {
 				judgeValues(t, old, versions[:i+1])
 				judgeEnd(t, old, versions[i:])
@@ -51,6 +52,15 @@ func readHistory(t *target, judged bool) {
 	for at, old := range before {
 		if t.versions[at].row == nil && !t.loose && !t.repeats && !purged(t, old) {
 			fail(lostEvent, "%s has lost its version %v", t.name, old.row)
+		}
+	}
+}
+
+// noteKept counts a run's change as received if it only brings back a column whose value the version has kept.
+func noteKept(t *target, v version) {
+	for _, r := range t.known.runs {
+		if r.returns && r.Time.After(v.from) && r.Time.Before(v.to) && same(v.row, r.rows[v.key()], t.written(r)) {
+			t.seen[stamp{v.key(), r.Time.UnixMilli()}] = true
 		}
 	}
 }
@@ -73,7 +83,7 @@ func judgeValues(t *target, old version, upTo []version) {
 	columns := t.written(r)
 	kept := old.row
 	if kept == nil && len(upTo) > 1 && (t.loose || t.excused[v.key()]) {
-		kept = upTo[len(upTo)-2].row // a version that only clears a dropped column goes on with what was stale
+		kept = upTo[len(upTo)-2].row // a version that only clears a column that has returned goes on with what was stale
 	}
 	if kept != nil {
 		columns = slices.DeleteFunc(slices.Clone(columns), func(c string) bool { return kept[c] == v.row[c] })
@@ -86,7 +96,7 @@ func judgeValues(t *target, old version, upTo []version) {
 		return
 	}
 	last := upTo[len(upTo)-2]
-	if last.endsAt(v.from) && same(last.row, v.row, sourceColumns) {
+	if last.endsAt(v.from) && same(last.row, v.row, t.written(r)) {
 		fail(repeatedEvent, "%s has the version %v, which only repeats %v", t.name, v.row, last.row)
 	}
 }

@@ -11,12 +11,12 @@ import (
 // noteRun draws the consequences of a stored run for what sinks may do.
 func noteRun(w *world, r *run) {
 	w.state.aside = "" // it is no longer the newest
-	returns := r.parent != nil && slices.ContainsFunc(r.columns, func(column string) bool {
+	r.returns = r.parent != nil && slices.ContainsFunc(r.columns, func(column string) bool {
 		hadIt := func(old *run) bool { return old != r && slices.Contains(old.columns, column) }
 		return !hadIt(r.parent) && w.find(hadIt) != nil
 	})
 	for _, s := range w.sinks {
-		s.disturbed = s.disturbed || returns && (s.mode == "mirror" || s.mode == "history") // old values may need a repair
+		s.disturbed = s.disturbed || r.returns && (s.mode == "mirror" || s.mode == "history") // old values may need a repair
 		s.chosen = s.chosen || r.Base == "baseline" && len(w.runs) == 1
 		if r.Base == "baseline" || r.Base == "recovered" {
 			s.disturb()

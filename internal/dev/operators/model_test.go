@@ -54,9 +54,11 @@ type run struct {
 	Base     string
 	Time     time.Time
 
-	parent *run
-	rows   map[int]row
-	since  map[string]time.Time // when each column last appeared
+	parent   *run
+	rows     map[int]row
+	since    map[string]time.Time // when each column last appeared
+	unbroken map[string]time.Time // the same, counting the runs that the state has lost
+	returns  bool                 // it has a column again that was dropped
 	reading
 }
 

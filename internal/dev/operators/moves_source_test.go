@@ -32,9 +32,6 @@ const keyRange = 16
 // optional are the columns that come and go, each with its first type and its wider one.
 var optional = map[string][2]string{"size": {"integer", "bigint"}, "note": {"varchar(6)", "varchar(20)"}}
 
-// sourceColumns are all that an event can have.
-var sourceColumns = []string{"id", "name", "qty", "seen", "memo", "tag", "badge", "size", "note"}
-
 // shop is the source.
 type shop struct {
 	db    database

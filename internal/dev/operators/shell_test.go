@@ -63,7 +63,8 @@ func (s *shell) execute(c command) outcome {
 	var stdout, stderr bytes.Buffer
 	process := exec.CommandContext(ctx, "sh", "-c", "exec "+c.line)
 	process.Dir, process.Stdout, process.Stderr = s.dir, &stdout, &stderr
-	process.Env = append(os.Environ(), "PATH="+s.bin+":"+os.Getenv("PATH"))
+	// With so few rows, idle threads and the collector would be much of a command's time.
+	process.Env = append(os.Environ(), "PATH="+s.bin+":"+os.Getenv("PATH"), "GOMAXPROCS=1", "GOGC=800")
 	began := time.Now()
 	check(process.Start())
 	if c.kill != nil {

@@ -68,16 +68,27 @@ func (l ledger) clone() ledger {
 }
 
 // in returns the row as a consumer has it at a run: NULL in a column that has been dropped since.
-func (e entry) in(r *run) row {
+func (e entry) in(r *run) row { return e.keeping(r, r.since) }
+
+func (e entry) keeping(r *run, since map[string]time.Time) row {
 	if e.row == nil {
 		return nil
 	}
-	return e.row.only(slices.DeleteFunc(slices.Clone(r.columns), func(c string) bool { return e.time.Before(r.since[c]) }))
+	return e.row.only(slices.DeleteFunc(slices.Clone(r.columns), func(c string) bool { return e.time.Before(since[c]) }))
 }
 
-// is reports whether the entry is that row, for a consumer that forgets dropped columns or one that does not.
+// views returns the row as a consumer has it that keeps dropped columns, one that forgets
+// them, and one that has also seen them dropped in runs that the state has lost.
+func (e entry) views(r *run) []row { return []row{e.row, e.in(r), e.keeping(r, r.unbroken)} }
+
+// is reports whether the entry is that row for some consumer.
 func (e entry) is(other row, r *run, columns []string) bool {
-	return same(e.in(r), other, columns) || same(e.row, other, columns)
+	return slices.ContainsFunc(e.views(r), func(view row) bool { return same(view, other, columns) })
+}
+
+// isSurely reports whether it is for all of them.
+func (e entry) isSurely(other row, r *run, columns []string) bool {
+	return !slices.ContainsFunc(e.views(r), func(view row) bool { return !same(view, other, columns) })
 }
 
 func (l ledger) rows(r *run) map[int]row {
