@@ -119,10 +119,21 @@ func undoEdit(w *world, o outcome, _ *command) bool {
 		return false
 	}
 	for i, e := range slices.Backward(w.edits) {
-		if e.refusable && (invalidConfig(w, o) || strings.Contains(o.errors, e.name) || e.sink != nil && e.sink.namedIn(o.errors)) {
+		if e.refusable && (invalidConfig(w, o) || concerns(w, o.errors, e)) {
 			w.say("  %s is put back to %q", e.name, e.was)
 			e.in[e.name] = e.was
 			w.edits = slices.Delete(w.edits, i, i+1)
+			return true
+		}
+	}
+	return false
+}
+
+// concerns reports whether a message names an edit's sink, or its setting but not as another sink's.
+func concerns(w *world, message string, e edit) bool {
+	for line := range strings.Lines(message) {
+		others := e.sink != nil && slices.ContainsFunc(w.sinks, func(s *sink) bool { return s.namedIn(line) })
+		if e.sink != nil && e.sink.namedIn(line) || strings.Contains(line, e.name) && !others {
 			return true
 		}
 	}

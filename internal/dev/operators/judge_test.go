@@ -111,7 +111,8 @@ func settle(w *world) {
 		}
 		s.doubts, s.owed, s.settled = doubts{}, w.head, w.head.Time
 	}
-	w.edits = nil
+	// The product has yet to see an edit of a sink that is out of the config.
+	w.edits = slices.DeleteFunc(w.edits, func(e edit) bool { return e.sink == nil || slices.Contains(w.active(), e.sink) })
 }
 
 // judgeFailure is the second rule, as far as it concerns the failure itself.
