@@ -240,6 +240,21 @@ func TestRepairRefusesStateThatIsBehind(t *testing.T) {
 	}
 }
 
+func TestABaselineAfterLostStateKeepsTheTopicsKeys(t *testing.T) {
+	s := newTopicSite(t)
+	table := s.table
+	s.table += ", topic: " + s.name + ".former" // which stays the records' namespace
+	_, err := s.try(pipeline.RunOptions{})
+	must(t, err)
+	s.table = table
+	s.run("c 1", "c 2")
+	s.loseState()
+	s.csv("1,x 2,b")
+	s.runWith(pipeline.RunOptions{Baseline: true})
+	s.repairs("u 1")
+	s.isWhole("1,x 2,b")
+}
+
 func TestRecordsOfAForgottenSchemaAreReplaced(t *testing.T) {
 	s := newTopicSite(t)
 	s.run("c 1", "c 2")

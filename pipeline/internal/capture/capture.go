@@ -31,6 +31,7 @@ type Job struct {
 // Sinks is what a capture asks of those that are to take its run.
 type Sinks interface {
 	Reached() int64
+	Published() *schemas.Table
 	Check(context.Context, *schemas.Table) error
 	Gates(*schemas.Run) []func(schemas.Change) error
 	Ready(context.Context, *state.Manifest) error

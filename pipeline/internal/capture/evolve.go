@@ -13,9 +13,10 @@ import (
 
 // layout applies the table's settings to a source's columns, and refuses a
 // change since the last run that consumers may not be ready for.
-func (r *Reader) layout(ctx context.Context, found source.Found, allow Allow) (*source.Layout, error) {
+func (r *Reader) layout(ctx context.Context, found source.Found, allow Allow, published *schemas.Table) (*source.Layout, error) {
 	last, shape := r.Archive.Schema(), r.Table.Shape
-	layout, err := shape.Layout(found, r.Table.Topic, last)
+	prev := inherited(last, published)
+	layout, err := shape.Layout(found, r.Table.Topic, prev)
 	if err != nil || last == nil || last.Equal(layout.Table) {
 		return layout, err
 	}
@@ -42,12 +43,21 @@ func (r *Reader) layout(ctx context.Context, found source.Found, allow Allow) (*
 	if len(held) > 0 {
 		r.Log.Warn(`holding back new columns; publish them with --allow-schema-change, or list them under "exclude"`, "columns", strings.Join(held, ", "))
 		shape.Exclude = slices.Concat(shape.Exclude, held)
-		layout, err = shape.Layout(found, r.Table.Topic, last)
+		layout, err = shape.Layout(found, r.Table.Topic, prev)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return layout, r.checkFingerprint(ctx, layout.Table)
+}
+
+// inherited returns the schema that a new one takes its names, its order and its key's types from. If the state
+// is lost or stale, the topic knows better: its keys must keep their bytes, whatever has been renamed or widened.
+func inherited(last, published *schemas.Table) *schemas.Table {
+	if published != nil && (last == nil || last.KeySchema().Text != published.KeySchema().Text) {
+		return published
+	}
+	return last
 }
 
 // checkKey refuses any other key, since that would be other records in other partitions.

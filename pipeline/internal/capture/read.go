@@ -68,7 +68,7 @@ func (r *Reader) readSource(ctx context.Context, j Job, sinks Sinks) (*input, er
 		return nil, err
 	}
 	plan := func(found source.Found) (*source.Layout, error) {
-		layout, err := r.layout(ctx, found, j.Allow)
+		layout, err := r.layout(ctx, found, j.Allow, sinks.Published())
 		if err != nil {
 			return nil, err
 		}
@@ -170,7 +170,7 @@ func (r *Reader) Describe(ctx context.Context) (*schemas.Table, error) {
 		return nil, err
 	}
 	return retry.Get(ctx, policy, func() (*schemas.Table, error) {
-		return probe(ctx, from, func(found source.Found) (*source.Layout, error) { return r.layout(ctx, found, Allow{}) })
+		return probe(ctx, from, func(found source.Found) (*source.Layout, error) { return r.layout(ctx, found, Allow{}, nil) })
 	})
 }
 

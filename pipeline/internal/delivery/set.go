@@ -75,6 +75,14 @@ func (set *Set) Reached() (run int64) {
 	return run
 }
 
+// Published returns the newest schema in the topic that a baseline goes on with, or nil.
+func (set *Set) Published() *schemas.Table {
+	if len(set.Sinks) == 0 {
+		return nil
+	}
+	return set.Sinks[0].schema
+}
+
 // Check learns the sinks' limits, and changes nothing.
 func (set *Set) Check(ctx context.Context, schema *schemas.Table) error {
 	return set.prepare(ctx, schema, true)

@@ -27,7 +27,8 @@ type Sink struct {
 
 	Down error // why nothing more is tried with it
 
-	reached int64 // the highest run that it has any part of
+	reached int64          // the highest run that it has any part of
+	schema  *schemas.Table // a topic's newest, if a baseline has looked
 	limits  sink.Limits
 	record  record
 	phase   atomic.Pointer[progress.Phase] // of its last delivery
@@ -72,6 +73,9 @@ func (s *Sink) dig(ctx context.Context) error {
 	if topic := s.Topic(); topic != nil {
 		survey, err := publish.NewSurvey(ctx, topic, nil, false)
 		s.reached = max(s.reached, survey.Highest)
+		if n := len(survey.Spans); n > 0 {
+			s.schema = survey.Spans[n-1].Run.Table
+		}
 		return err
 	} else if traced, ok := s.Sink.(sink.Traceable); ok && s.At.HasData {
 		trace, err := traced.Trace(ctx)
