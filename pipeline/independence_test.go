@@ -126,3 +126,20 @@ func TestProgressSaysWhatASinkWaitsFor(t *testing.T) {
 		t.Errorf("saw %+v", seen)
 	}
 }
+
+func TestASilentTopicHidesNoTarget(t *testing.T) {
+	s := postgresSite(t, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`)
+	s.table += ", targets: [{connection: db, table: m, mode: mirror}, {connection: db, table: k, mode: mirror, via: kafka}]"
+	s.run("c 1")
+	s.brokers, s.top = []string{silentPort(t)}, "timeout: 10s"
+	s.sql(`DELETE FROM m`)
+
+	histories, err := s.open().Runs(t.Context(), pipeline.RunsOptions{})
+	fails(t, err, pipeline.ExitFailed, "kafka: gave up")
+	equal(t, histories[0].Sinks[1], pipeline.SinkStatus{Sink: "target db:m", Run: 1})
+	_, err = s.open().Verify(t.Context(), pipeline.VerifyOptions{Topic: true, Targets: true})
+	fails(t, err, pipeline.ExitDamaged, "kafka: gave up", "target db:m: it differs")
+	repaired, err := s.tryRepair(pipeline.RepairOptions{})
+	fails(t, err, pipeline.ExitFailed, "kafka: gave up", "target db:k: it follows the topic")
+	equal(t, repaired.Sinks[1].Inserts, 1)
+}

@@ -55,11 +55,7 @@ func (p *Pipeline) Repair(ctx context.Context, o RepairOptions) ([]Repaired, err
 		for _, m := range mended {
 			r.Sinks = append(r.Sinks, RepairedSink(m))
 		}
-		if t.hasSource() && t.archive.Latest() != nil {
-			r.Run = t.archive.Latest().Number
-		} else if sinks.Loader != nil {
-			r.Run = sinks.Loader.Newest().Number
-		}
+		r.Run = sinks.Newest()
 		return err
 	})
 }

@@ -59,8 +59,9 @@ func (p *Pipeline) Runs(ctx context.Context, o RunsOptions) ([]History, error) {
 		if err := h.listRuns(ctx, t.archive, o.Last); err != nil {
 			return err
 		}
-		sinks, err := t.outlets.Direct()
-		err = errors.Join(err, h.listSinks(ctx, t.sinks.Sender, sinks))
+		var err error
+		t.sinks.Sinks, err = t.outlets.Direct()
+		err = errors.Join(err, h.listSinks(ctx, t.sinks))
 		if err != nil || !o.Offsets {
 			return err
 		}
@@ -80,17 +81,17 @@ func (h *History) listRuns(ctx context.Context, stored *archive.Archive, last in
 	return err
 }
 
-func (h *History) listSinks(ctx context.Context, sender delivery.Sender, sinks []*delivery.Sink) error {
+func (h *History) listSinks(ctx context.Context, set *delivery.Set) error {
+	_ = set.Locate(ctx) // each sink keeps its own error
 	var errs []error
-	for _, s := range sinks {
-		_, err := sender.Ask(ctx, s)
+	for _, s := range set.Sinks {
 		status := SinkStatus{Sink: s.Name, Run: s.At.Run, Open: s.At.Open != nil}
+		err := s.Down
 		if err == nil {
-			later, afterErr := sender.Archive.After(ctx, s.At.Run)
-			status.Pending, err = len(later), afterErr
+			later, afterErr := set.Archive.After(ctx, s.At.Run)
+			status.Pending, err = len(later), named(s.Name, afterErr)
 		}
 		if err != nil {
-			err = sender.Explain(s, err)
 			status.Error, errs = strings.TrimPrefix(err.Error(), s.Name+": "), append(errs, err)
 		}
 		h.Sinks = append(h.Sinks, status)

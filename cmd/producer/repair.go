@@ -27,7 +27,7 @@ and sets its position. It is guarded like a run, and can be interrupted and repe
 			return printAll(a, results, err, func(results []pipeline.Repaired) string { return repairedText(results[0], o.DryRun) })
 		}),
 	}
-	command.Flags().StringVar(&o.Sink, "sink", "", "repair only this one: kafka, files, or a target's `name` as CONNECTION:TABLE")
+	command.Flags().StringVar(&o.Sink, "sink", "", "repair only this one: kafka, files, or a target's `name` as CONNECTION:[SCHEMA.]TABLE")
 	command.Flags().BoolVar(&o.DryRun, "dry-run", false, "show what would be sent, and change nothing")
 	skipForeignFlag(command, &o.SkipForeign)
 	approvalFlags(command, &o.Allow)

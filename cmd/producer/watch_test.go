@@ -75,7 +75,7 @@ func TestBarsLeaveOnlyLogsAndResults(t *testing.T) {
 	if !strings.HasPrefix(sent, long[:59]+"\n\r\x1b[1A") {
 		t.Errorf("no bar, cut to the terminal's width: %q", sent)
 	}
-	if left := leftOnScreen(sent); !regexp.MustCompile(`^[\d: -]+WARN  the metrics were not written.*\nTABLE .*\nlong.* ok\nquick .* ok\n$`).MatchString(left) {
+	if left := leftOnScreen(sent); !regexp.MustCompile(`^([\d: -]+INFO  long.*: waiting .*\n)?[\d: -]+WARN  the metrics were not written.*\nTABLE .*\nlong.* ok\nquick .* ok\n$`).MatchString(left) {
 		t.Errorf("left on the screen: %q", left)
 	}
 }

@@ -62,7 +62,7 @@ func (w *writer) warnOfStrays(ctx context.Context) error {
 	if err != nil || strays == 0 {
 		return err
 	}
-	w.Log.Warn(`the mirror holds rows that the source does not, and they stay; "compare_to" with "when: first_run" would delete them`,
+	w.Log.Warn(`the mirror holds rows that its first run does not, and they stay unless a later one changes them; "compare_to" with "when: first_run" would delete them`,
 		"target", w.table.String(), "rows", strays)
 	return nil
 }

@@ -26,6 +26,7 @@ type tableSink struct {
 	sink.Target
 	sink.TargetOptions
 	connect func(context.Context) (Session, error)
+	warned  bool // that it awaits a repair
 }
 
 // New returns the sink for a table: a sink.Traceable for a changelog, and otherwise a
@@ -68,7 +69,8 @@ func (s *tableSink) Position(ctx context.Context) (position sink.Position, err e
 			position.Started = cmp.Or(s.Start, noStart)
 		case at.Run == 0:
 			position.Started, err = s.startRow(at).read(ctx, db)
-		case s.awaitsRepair(db, at.notes):
+		case s.awaitsRepair(db, at.notes) && !s.warned:
+			s.warned = true
 			s.Log.Warn(`some of its rows may not follow its settings, which have been edited; "producer repair" mends them`, "target", at.table.String())
 		}
 		return err

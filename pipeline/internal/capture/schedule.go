@@ -96,6 +96,8 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 		case f.Date.After(settled):
 			return nil, fault.Refused("%s has not been read, but is older than run %d of %s, so it would take consumers back; move it away",
 				f.Path, last.Number, last.Time.Format(time.DateOnly))
+		case arrivedSince(f, last):
+			s.Log.Warn("passing over a new file whose date is before a baseline, a recovery or a repair of the time; correct its name, or move it away", "file", f.Path)
 		}
 	}
 	return fresh, nil
@@ -103,8 +105,12 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 
 // replaced reports whether a date that a run has read too early has come, and brought a file of its own.
 func replaced(f file.Dated, early *state.Manifest) bool {
+	return !archive.Ahead(f.Date) && arrivedSince(f, early)
+}
+
+func arrivedSince(f file.Dated, run *state.Manifest) bool {
 	info, err := os.Stat(f.Path)
-	return err == nil && !archive.Ahead(f.Date) && info.ModTime().After(early.Stored)
+	return err == nil && info.ModTime().After(run.Stored)
 }
 
 // sample returns the file that the next run would read or, with no new one, the newest.

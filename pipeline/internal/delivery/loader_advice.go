@@ -57,6 +57,10 @@ func (l *Loader) advise(ctx context.Context, s *Sink, cause error) error {
 	if err != nil {
 		return l.aboutTopic(err)
 	}
+	if l.HasState {
+		return fault.Damaged(`it has run %d, which is not in topic %s. Check the topic's name. If the topic was lost or put back, "%s" fills it again. If the state was lost too, run "%s" and "%s"`,
+			s.At.Run, l.Topic, l.Command("run"), l.Command("run --baseline"), l.Command("repair"))
+	}
 	return fault.Damaged(`it has run %d, which is not in topic %s. Check the topic's name. If the topic was lost or put back, "producer run" fills it again. `+
 		`If the state was lost too, run "producer run --baseline" and "producer repair" for this table where its state is, or drop the target to have it filled again`, s.At.Run, l.Topic)
 }

@@ -34,7 +34,7 @@ type Voice struct {
 }
 
 func (v Voice) warnOfBaseline(s *Sink) {
-	v.Log.Warn(fmt.Sprintf(`a baseline sends nothing of what had changed since the run before it; "%s" does`, v.Command("repair")), "sink", s.Name)
+	v.Log.Warn(fmt.Sprintf(`a baseline sends nothing of what had changed since the run before it; "%s" sends what is still known of that`, v.Command("repair")), "sink", s.Name)
 }
 
 // Sender delivers a table's stored runs.
@@ -194,7 +194,7 @@ func (d Sender) BlameState(err error) error {
 }
 
 func (d Sender) startOver() string {
-	return fmt.Sprintf(`"%s" goes on from the table as it is now, and "%s" then sends the sinks what they lack`, d.Command("run --baseline"), d.Command("repair"))
+	return fmt.Sprintf(`"%s" goes on from the table as it is now, and "%s" then sends topics, mirrors and histories what they lack`, d.Command("run --baseline"), d.Command("repair"))
 }
 
 func (d Sender) delivery(mode sink.Mode, after sink.Position, runs []*state.Manifest) *sink.Delivery {

@@ -53,7 +53,7 @@ func (set *Set) LocateForBaseline(ctx context.Context, followers []*Sink) error 
 		}
 		return s.dig(ctx)
 	})
-	if err := cmp.Or(err, set.down(nil)); err != nil {
+	if err := cmp.Or(err, set.down()); err != nil {
 		return fmt.Errorf("a baseline must be numbered past every sink; %w", err)
 	}
 	// One that does not answer may be on a network of its own.
@@ -64,7 +64,10 @@ func (set *Set) LocateForBaseline(ctx context.Context, followers []*Sink) error 
 
 func (set *Set) locate(ctx context.Context, limit time.Duration, ask func(context.Context, Sender, *Sink) error) error {
 	set.each(ctx, set.Sinks, limit, ask)
-	return cmp.Or(ctx.Err(), set.down(StateAtFault))
+	if i := slices.IndexFunc(set.Sinks, func(s *Sink) bool { return StateAtFault(s.Down) }); i >= 0 {
+		return cmp.Or(ctx.Err(), set.Sinks[i].Down) // the others would only say it again
+	}
+	return ctx.Err()
 }
 
 // Reached returns the highest run that any sink has a part of.
@@ -209,19 +212,17 @@ func (set *Set) LeftBehind(stored bool) error {
 		case fault.Kind(s.Down) == nil:
 			errs = append(errs, fmt.Errorf("%w; the changes are stored, and the next run delivers them", s.Down))
 		default:
-			errs = append(errs, fmt.Errorf("%w; the changes are stored for it, and have gone to the other sinks", s.Down))
+			errs = append(errs, fmt.Errorf("%w; the changes are stored, and other sinks are not held up", s.Down))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// down joins the errors of the sinks that are down, or of those that pass a test.
-func (set *Set) down(test func(error) bool) error {
+// down joins the errors of the sinks that are down.
+func (set *Set) down() error {
 	var errs []error
 	for _, s := range set.Sinks {
-		if test == nil || test(s.Down) {
-			errs = append(errs, s.Down)
-		}
+		errs = append(errs, s.Down)
 	}
 	return errors.Join(errs...)
 }

@@ -25,7 +25,8 @@ type Sink struct {
 	Place string // a topic's name or a folder's path, which its Name leaves out
 	Standing
 
-	Down error // why nothing more is tried with it
+	FoundAt int64 // its run when it was first located
+	Down    error // why nothing more is tried with it
 
 	reached int64          // the highest run that it has any part of
 	schema  *schemas.Table // a topic's newest, if a baseline has looked
@@ -50,7 +51,7 @@ func (s *Sink) Locate(ctx context.Context) error {
 		return err
 	}
 	if !s.located {
-		s.located, s.foundEmpty = true, at.Run == 0 && at.Open == nil && !at.HasData
+		s.located, s.FoundAt, s.foundEmpty = true, at.Run, at.Run == 0 && at.Open == nil && !at.HasData
 	}
 	if s.Follower {
 		s.Served, s.Obeyed = at.Started != "", at.Started

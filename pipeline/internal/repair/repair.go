@@ -64,10 +64,17 @@ func Repair(ctx context.Context, t Table, o Options) ([]Mended, error) {
 	if err != nil {
 		return nil, err
 	}
+	newest := r.Newest()
 	var report []Mended
 	var errs []error
 	done := func(s *delivery.Sink, m Mended, err error) {
 		m.Sink = s.Name
+		if m.Note == "" && !r.DryRun && s.FoundAt < newest {
+			m.Note = fmt.Sprint("caught up from run ", s.FoundAt)
+			if s.FoundAt == 0 {
+				m.Note = "had no position"
+			}
+		}
 		if err != nil {
 			m.Note = "not repaired"
 			errs = append(errs, fmt.Errorf("%s: %w", s.Name, err))
@@ -102,6 +109,16 @@ func (t Table) sinks() (all []*delivery.Sink) {
 		all = append(all, t.Loader.Targets...)
 	}
 	return all
+}
+
+// Newest returns the number of the last run, or 0.
+func (t Table) Newest() int64 {
+	if t.Set == nil {
+		return t.Loader.Newest().Number
+	} else if last := t.Set.Archive.Latest(); last != nil {
+		return last.Number
+	}
+	return 0
 }
 
 // supply returns the best place to get a snapshot from.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
@@ -39,8 +40,8 @@ func (r repairer) mend(ctx context.Context, s *delivery.Sink) (m Mended, err err
 		}
 	}
 	last := runs[len(runs)-1]
-	if s.Follower && r.Set != nil && r.Set.Sinks[0].At.Mark != markOf(last) && !r.DryRun {
-		return m, fault.Damaged(`it follows the topic, which lacks run %d; repair that first`, last.Number)
+	if s.Follower && r.Set != nil && !r.DryRun && s.At.Mark != markOf(last) && r.Set.Sinks[0].At.Mark != markOf(last) {
+		return m, fmt.Errorf("it follows the topic, which is not known to have run %d; see to that first", last.Number)
 	}
 	newest, err := r.supply().Snapshot(ctx, markOf(last))
 	if newest == nil {
@@ -140,7 +141,7 @@ func (t Table) compareTarget(ctx context.Context, s *delivery.Sink, snapshot *si
 	}
 	d, err := compare(ctx, to)
 	if d.Strays > 0 {
-		t.Log.Warn("it holds rows that the table does not, and they stay, as they may be someone else's", "sink", s.Name, "rows", d.Strays)
+		t.Log.Warn("it holds rows that the table does not, and they stay, as they may be someone else's; if they are not, drop the target to have it filled again", "sink", s.Name, "rows", d.Strays)
 	}
 	return d, err
 }

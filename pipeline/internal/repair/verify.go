@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,10 @@ import (
 // VerifyTopic folds the topic, and returns the run whose snapshot it equals. If it
 // differs for a good reason, a note says which.
 func VerifyTopic(ctx context.Context, t Table, s *delivery.Sink) (run int64, note string, err error) {
+	t.Set.Sinks = []*delivery.Sink{s}
+	if err := cmp.Or(t.Set.Locate(ctx), s.Down); err != nil { // so that a silent topic leaves time for the targets
+		return 0, "", err
+	}
 	run, note, err = t.verifyTopic(ctx, s)
 	return run, note, t.Set.Explain(s, err)
 }
@@ -88,6 +93,9 @@ func VerifyTargets(ctx context.Context, t Table) (report []Compared, err error) 
 	var errs []error
 	for _, s := range t.sinks() {
 		c, err := t.verifyTarget(t.Progress.Watch(ctx, s.Name), s)
+		if err != nil && c.Total() == 0 {
+			c.Note = "not compared"
+		}
 		if t.Set != nil {
 			err = t.Set.Explain(s, errMoved(err))
 		} else {
