@@ -61,11 +61,11 @@ func checkMarked(ctx context.Context, t *Topic, markers *ledger.Ledger, v standi
 	return unmarked
 }
 
-// refuseUnmarked looks between the offsets for an event that another producer than one has sent.
+// refuseUnmarked looks between the offsets for an event that another delivery than one's has sent. Each has a producer id.
 func refuseUnmarked(ctx context.Context, t *Topic, from, to []int64, one broker.Producer) error {
 	for p := range min(len(from), len(to)) {
 		err := schemas.Each(ctx, t.brokers.Read(t.name, p, from[p], to[p]), func(r *broker.Record) error {
-			if runOf(r) > 0 && (r.Producer != one.ID || one == broker.Anonymous) {
+			if runOf(r) > 0 && r.Producer != one.ID && r.Producer != broker.Anonymous.ID {
 				return unmarked(t.name, p, r)
 			}
 			return nil
