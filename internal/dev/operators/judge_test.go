@@ -28,8 +28,11 @@ func noteRun(w *world, r *run) {
 }
 
 // allowForTopic notes what a repair of the topic may have to do.
-func allowForTopic(w *world) {
+func allowForTopic(w *world, c command) {
 	t := w.topic
+	if t.lacking && c.verb() == "repair" { // the loss may have gone unnoticed, as later records made up for it
+		t.disturb()
+	}
 	if t.disturbed && w.state.epoch > 0 && !t.opaque {
 		stored := w.inState(w.state.path())
 		t.opaque = slices.ContainsFunc(t.records, func(r record) bool { return !slices.ContainsFunc(stored, w.at(r.time).sameSchema) })

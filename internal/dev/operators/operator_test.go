@@ -75,7 +75,7 @@ func attempt(w *world, c command) outcome {
 	for _, s := range w.active() {
 		s.obeyStart()
 	}
-	allowForTopic(w)
+	allowForTopic(w, c)
 	o := w.execute(c)
 	if o.code < 0 {
 		awaitSessions(w)
