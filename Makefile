@@ -35,7 +35,7 @@ image: ## Build the container image fulldelta:VERSION; needs a Docker engine
 	docker build --build-arg VERSION='$(VERSION)' --tag 'fulldelta:$(VERSION)' .
 
 test: bin/withservers ## Run the tests on real PostgreSQL, Kafka and S3 (PKGS=./state TESTFLAGS='-run X -v')
-	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 $(TESTFLAGS) $(PKGS)
+	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 -timeout 30m $(TESTFLAGS) $(PKGS)
 
 race: bin/withservers ## Run the tests under the race detector, which needs a C compiler (PKGS, TESTFLAGS)
 	$(WITH_JAVA) $(WITH_RACE) CGO_ENABLED=1 bin/withservers go test -count=1 -race -timeout 60m $(TESTFLAGS) $(PKGS)

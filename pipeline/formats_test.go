@@ -28,7 +28,7 @@ func TestFlatEventsWithoutTombstones(t *testing.T) {
 	s.run()
 
 	s.kafka = envelope
-	s.refuses(pipeline.ExitConfig, "format: flat")
+	topicSite{site: s}.stops(pipeline.ExitConfig, "format: flat")
 }
 
 func TestEachCompression(t *testing.T) {

@@ -1,12 +1,16 @@
 package pipeline_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -42,18 +46,40 @@ func TestLostStateIsRecovered(t *testing.T) {
 	equal(t, s.verify().TopicRun, 5)
 }
 
-// cutShort leaves a delivery open with part of its records sent, by damaging the
-// end of the run's largest new part while the run waits to be delivered.
-func (s *site) cutShort(deliver func() error, run int) {
+// rereading calls then when a part is opened for the second time.
+type rereading struct {
+	store.Store
+	opened *sync.Map
+	then   func()
+}
+
+func (r rereading) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	if _, again := r.opened.LoadOrStore(name, true); again && strings.HasSuffix(name, ".part") {
+		r.then()
+	}
+	return r.Store.Get(ctx, name)
+}
+
+// cutShort leaves the delivery of a run that waits open, with part of its records sent. It damages
+// the ends of the run's parts between the check of their sizes and their delivery.
+func (s *site) cutShort(run int) {
 	s.t.Helper()
 	parts, err := filepath.Glob(s.path("state", s.name, "t", "parts", fmt.Sprintf("%010d-*", run)))
 	must(s.t, err)
-	for _, part := range parts {
-		info, err := os.Stat(part)
-		must(s.t, err)
-		must(s.t, os.Truncate(part, info.Size()*2/3))
-	}
-	sent := s.sends(func() error { fails(s.t, deliver(), pipeline.ExitDamaged); return nil }, anything)
+	damage := sync.OnceFunc(func() {
+		for _, part := range parts {
+			if info, err := os.Stat(part); err != nil || os.Truncate(part, info.Size()*2/3) != nil {
+				s.t.Errorf("cannot cut %s", part)
+			}
+		}
+	})
+	p := s.open()
+	p.WrapStore(func(real store.Store) store.Store { return rereading{real, new(sync.Map), damage} })
+	sent := s.sends(func() error {
+		_, err := p.Run(s.t.Context(), pipeline.RunOptions{})
+		fails(s.t, err, pipeline.ExitDamaged)
+		return nil
+	}, anything)
 	if len(sent) == 0 {
 		s.t.Fatal("nothing was sent")
 	}
@@ -82,7 +108,7 @@ func TestRecoveryOfAnOpenDelivery(t *testing.T) {
 			}
 			s.csv(numbered(rows, changed))
 			s.storeOnly()
-			s.cutShort(func() error { _, err := s.try(pipeline.RunOptions{}); return err }, open)
+			s.cutShort(open)
 			r := s.recover()
 			equal(t, r.Run, int64(open))
 			if r.SetAside == "" {

@@ -194,7 +194,7 @@ func TestADeliveryThatCannotBeFinishedIsClosed(t *testing.T) {
 	s.csv(numbered(rows, strings.Repeat("a", 2000)))
 	s.storeOnly()
 	must(t, os.CopyFS(s.path("sound"), os.DirFS(s.path("state"))))
-	s.cutShort(func() error { _, err := s.try(pipeline.RunOptions{}); return err }, 1)
+	s.cutShort(1)
 	s.loseState()
 	must(t, os.Rename(s.path("sound"), s.path("state")))
 	s.csv(numbered(rows, "b"))
