@@ -9,7 +9,6 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/pipeline/internal/archive"
 	"github.com/fulldelta/fulldelta/pipeline/internal/capture"
-	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -53,17 +52,12 @@ func (p *Pipeline) Plan(ctx context.Context, o PlanOptions) ([]Plan, error) {
 		if err := t.locateSinks(ctx, false); err != nil {
 			return err
 		}
-		t.sinks.Sinks = slices.DeleteFunc(t.sinks.Sinks, func(s *delivery.Sink) bool {
-			passing := s.Down != nil && fault.Kind(s.Down) == nil
-			if passing {
-				t.log.Warn("planning without a sink that is down", "cause", s.Down.Error())
-			}
-			return passing
-		})
+		t.sinks.DoWithoutPassing()
 		err := plan.read(ctx, t.reader, t.sinks, o)
 		if errors.Is(err, archive.ErrAhead) {
 			err = fault.WithRemedy(err, t.sinks.Command("repair"))
 		}
+		t.sinks.DoWithoutPassing()
 		return errors.Join(err, t.sinks.LeftBehind(false))
 	})
 }

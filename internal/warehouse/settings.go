@@ -124,14 +124,14 @@ func (n *notes) needRepair() error {
 }
 
 // awaitsRepair reports whether needRepair has something to tell, or will after the next run.
-func (s *tableSink) awaitsRepair(d Dialect, n notes) bool {
+func (n notes) awaitsRepair(d Dialect, t sink.Target) bool {
 	joins := func(c seenColumn) bool {
-		name := s.Map[c.Name]
-		if len(s.Map) == 0 {
+		name := t.Map[c.Name]
+		if len(t.Map) == 0 {
 			name = c.Name
 		}
 		return !c.Gone && name != "" && d.ColumnName(name) != c.Target
 	}
-	edited := slices.ContainsFunc(n.Columns, joins) || n.Settings != nil && n.Settings.keepsMore(settingsOf(d, s.Target))
-	return s.Mode != changelog && (edited || n.needRepair() != nil)
+	edited := slices.ContainsFunc(n.Columns, joins) || n.Settings != nil && n.Settings.keepsMore(settingsOf(d, t))
+	return t.Mode != changelog && (edited || n.needRepair() != nil)
 }

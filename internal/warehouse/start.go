@@ -22,11 +22,11 @@ type startNotes struct {
 	Start string `json:"start"`
 }
 
-func (s *tableSink) startRow(at standing) startRow {
+func startRowOf(at standing, feed string) startRow {
 	if !at.hasPositions {
 		return startRow{}
 	}
-	return startRow{at.positions(), s.Feed + " " + dbkit.Quote(at.table.Name)}
+	return startRow{at.positions(), feed + " " + dbkit.Quote(at.table.Name)}
 }
 
 func (r startRow) from(db Session) string {

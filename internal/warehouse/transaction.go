@@ -118,7 +118,7 @@ func (tx *transaction) commit(ctx context.Context) (err error) {
 	if err := s.writePosition(ctx, db, &tx.standing); err != nil {
 		return err
 	}
-	if err := s.startRow(tx.standing).write(ctx, db, s.Start); err != nil {
+	if err := startRowOf(tx.standing, s.Feed).write(ctx, db, s.Start); err != nil {
 		return err
 	}
 	return db.Commit(ctx)

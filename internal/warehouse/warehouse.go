@@ -68,8 +68,8 @@ func (s *tableSink) Position(ctx context.Context) (position sink.Position, err e
 			s.Log.Warn("it holds rows that are newer than its position, which must be an old copy and is set aside", "target", at.table.String(), "run", at.Run)
 			position.Started = cmp.Or(s.Start, noStart)
 		case at.Run == 0:
-			position.Started, err = s.startRow(at).read(ctx, db)
-		case s.awaitsRepair(db, at.notes) && !s.warned:
+			position.Started, err = startRowOf(at, s.Feed).read(ctx, db)
+		case at.awaitsRepair(db, s.Target) && !s.warned:
 			s.warned = true
 			s.Log.Warn(`some of its rows may not follow its settings, which have been edited; "producer repair" mends them`, "target", at.table.String())
 		}

@@ -201,6 +201,17 @@ func deliver(ctx context.Context, from Sender, s *Sink) error {
 	return from.CatchUp(ctx, s)
 }
 
+// DoWithoutPassing drops the sinks that are down for a reason that may pass, since a plan does not need them.
+func (set *Set) DoWithoutPassing() {
+	set.Sinks = slices.DeleteFunc(set.Sinks, func(s *Sink) bool {
+		passing := s.Down != nil && !s.told && fault.Kind(s.Down) == nil
+		if passing {
+			set.Log.Warn("planning without a sink that is down", "cause", s.Down.Error())
+		}
+		return passing
+	})
+}
+
 // LeftBehind reports the sinks that are down. stored says whether this command has stored a run.
 func (set *Set) LeftBehind(stored bool) error {
 	var errs []error
