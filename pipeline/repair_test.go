@@ -368,3 +368,13 @@ func TestRecordsFromBeforeARecoveryAreRead(t *testing.T) {
 	equal(t, s.repairs("d 2", "t 2")[0].Before["w"], any("y"))
 	s.addsUp()
 }
+
+func TestNewMarkersRememberThatLostRecordsWereMadeUpFor(t *testing.T) {
+	s := newTopicSite(t).twoRuns()
+	s.set(s.topic(), "cleanup.policy", "delete")
+	s.trim(s.topic(), s.events(s.topic())[0].Partition, -1)
+	s.repairs("r 1", "r 2")
+	s.trim(s.runsTopic(), 0, 5)
+	s.repairs()
+	s.addsUp()
+}

@@ -35,7 +35,7 @@ type VerifiedTarget struct {
 	Target string `json:"target"`
 	Run    int64  `json:"run"` // its position
 	schemas.Counts
-	Note string `json:"note,omitempty"` // why it was not compared, or may differ
+	Note string `json:"note,omitempty"` // why it was not compared
 }
 
 func (v *Verified) finish(table string, o Outcome) { v.Table, v.Outcome = table, o }

@@ -77,7 +77,7 @@ func lostSince(begins []*ledger.Begin, at sink.Mark, starts []int64) bool {
 	for i, b := range begins {
 		if b.Lost {
 			lost = true
-		} else if snapshot := b.Mode().Snapshot && !b.Replay && b.Run <= at.Run; snapshot || i == 0 && b.Follows < 0 && !b.Anew {
+		} else if snapshot := b.Mode().Snapshot && !b.Replay && b.Run <= at.Run; snapshot || b.Anew || i == 0 && b.Follows < 0 {
 			copy(needed, b.Offsets)
 			lost = false
 		}
@@ -131,8 +131,7 @@ func (s *Survey) salvage(ctx context.Context, known []schemas.Run) error {
 	if len(begin.Encodings) == 0 { // no run is stored
 		return nil
 	}
-	zeros := make([]int64, used)
-	s.Spans = []Span{{Closed: true, Starts: zeros, Ends: ends[:used], since: zeros, until: ends, begin: begin,
+	s.Spans = []Span{{Closed: true, Starts: starts[:used], Ends: ends[:used], since: starts[:used], until: ends, begin: begin,
 		Run: schemas.Run{Number: begin.Run, Table: begin.Encoding(begin.Run).Table}}}
 	return nil
 }

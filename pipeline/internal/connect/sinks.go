@@ -26,7 +26,7 @@ func (o Outlets) Topic() (*publish.Topic, error) { return o.Pool.topic(o.Table.T
 
 // AsSink returns the table's topic as one of its sinks.
 func (o Outlets) AsSink(topic *publish.Topic) *delivery.Sink {
-	return &delivery.Sink{Sink: topic, Name: "kafka", Place: o.Table.Topic, Standing: delivery.Standing{Start: o.Pool.config.Kafka.Start}}
+	return &delivery.Sink{Sink: topic, Name: "kafka", Place: o.Table.Topic, Standing: delivery.Standing{Start: o.Pool.config.Kafka.Start, Folds: true}}
 }
 
 // Direct lists the sinks that runs go to. Kafka comes first, so that no

@@ -18,6 +18,7 @@ type Standing struct {
 	Served bool   // it has had a position
 	Obeyed string // its "start" at that time
 
+	Folds       bool // it is a topic, whose consumers add its events up
 	Follower    bool // "load" feeds it
 	Shared      bool // other tables write to it too
 	RunByRun    bool // a history is not to take a snapshot, since its runs can be had elsewhere
@@ -135,6 +136,7 @@ func (o offer) first(s Standing) (step, error) {
 	n := len(o.runs)
 	lacking := slices.ContainsFunc(o.runs, func(r offered) bool { return r.lacking })
 	short := (s.WholeTable || s.Served) && !s.At.HasData && o.runs[n-1].partial
+	short = short || s.Folds && !s.At.HasData && slices.ContainsFunc(o.runs[1:], func(r offered) bool { return r.baseline })
 	switch {
 	case s.start() == "now":
 		return step{mode: sink.Mode{Silent: true}, from: n - 1, to: n}, nil

@@ -67,6 +67,8 @@ func TestPlan(t *testing.T) {
 		"new, start beginning is pruned":     {Standing{Start: "beginning"}, "1x 2", fault.ErrConfig.Error()},
 		"new, needs the whole table":         {Standing{WholeTable: true}, "1bp 2p", "snapshot 2"},
 		"new, needs only changes":            {Standing{}, "1bp 2p", "changes 1 2"},
+		"a new topic, over a baseline":       {Standing{Folds: true}, "1 2bp", "snapshot 2"},
+		"a new topic, from a baseline":       {Standing{Folds: true}, "1bp 2p", "changes 1 2"},
 		"data but no position":               {Standing{At: data}, "1", fault.ErrDamaged.Error()},
 		"data in a mirror":                   {Standing{At: data, WholeTable: true, Mirror: true}, "1p", "changes 1"},
 		"up to date":                         {Standing{At: at(2)}, "1 2", "nothing"},

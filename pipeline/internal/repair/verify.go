@@ -139,13 +139,8 @@ func (t Table) verifyTarget(ctx context.Context, s *delivery.Sink) (c Compared, 
 	}
 	d, err := t.compareTarget(ctx, s, snapshot, rows.Compare)
 	c.Counts = d.Counts
-	switch {
-	case err != nil || d.Total() == 0:
+	if err != nil || d.Total() == 0 {
 		return c, err
-	case s.Start == "now" && d.Total() == d.Inserts:
-		c.Note = "not every row was sent, by choice: " + d.String()
-		t.Log.Warn(c.Note, "sink", s.Name)
-		return c, nil
 	}
 	return c, sink.NeedsRepair("it differs from run %d: %s", s.At.Run, d)
 }
