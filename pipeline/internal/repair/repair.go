@@ -200,10 +200,7 @@ func (r repairer) storeIdleRun(ctx context.Context, chosen []*delivery.Sink) err
 	if _, err := commit(ctx, r.Set, draft, nil); err != nil {
 		return err
 	}
-	if len(r.Set.Sinks) == 0 {
-		return nil
-	}
-	if s := r.Set.Sinks[0]; s.Topic() != nil && s.Down == nil && r.Only == "" {
+	if s := soundTopic(r.Set); s != nil && r.Only == "" {
 		return r.Set.Explain(s, r.Set.Sender.CatchUp(ctx, s))
 	}
 	return nil
@@ -232,12 +229,20 @@ func commit(ctx context.Context, set *delivery.Set, draft *state.Draft, approved
 	return stored, err
 }
 
+// soundTopic returns the table's topic, or nil if it has none or that is down.
+func soundTopic(set *delivery.Set) *delivery.Sink {
+	if len(set.Sinks) > 0 && set.Sinks[0].Topic() != nil && set.Sinks[0].Down == nil {
+		return set.Sinks[0]
+	}
+	return nil
+}
+
 // publishedRuns returns the runs that the topic's markers tell of, if they are needed to put the time back.
 func publishedRuns(ctx context.Context, set *delivery.Set) (runs []schemas.Run, err error) {
-	if !archive.Ahead(set.Archive.Latest().Time) || len(set.Sinks) == 0 || set.Sinks[0].Topic() == nil || set.Sinks[0].Down != nil {
+	if !archive.Ahead(set.Archive.Latest().Time) || soundTopic(set) == nil {
 		return nil, nil
 	}
-	spans, err := set.Sinks[0].Topic().Spans(ctx)
+	spans, err := soundTopic(set).Topic().Spans(ctx)
 	for _, span := range spans {
 		if !span.Replay {
 			runs = append(runs, span.Run)
