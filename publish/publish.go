@@ -13,10 +13,7 @@ import (
 	"github.com/fulldelta/fulldelta/publish/internal/files"
 )
 
-// Files returns the sink that writes one table's runs into a folder, as Avro.
-func Files(dir string) sink.Sink { return FilesAs(sink.Files{Dir: dir, Format: "avro"}) }
-
-// FilesAs is Files for any format and place.
+// FilesAs returns the sink that writes one table's runs into a folder or a bucket.
 func FilesAs(o sink.Files) sink.Sink {
 	if o.Bucket != nil {
 		return files.InBucket(o.Bucket, o.Dir, o.Table, o.Format)
