@@ -369,6 +369,43 @@ func TestRecordsFromBeforeARecoveryAreRead(t *testing.T) {
 	s.addsUp()
 }
 
+func TestRecordsOfASchemaThatHasReturnedAreRead(t *testing.T) {
+	s := newTopicSite(t)
+	s.run("c 1", "c 2")
+	s.write("t.csv", "id,v,w\n1,a,x\n2,b,y\n")
+	s.run("u 1", "u 2")
+	s.loseState()
+	s.recover()
+	s.csv("1,a 2,c")
+	s.runWith(pipeline.RunOptions{Allow: pipeline.Allow{SchemaChange: true}}, "u 2")
+	s.drop(s.runsTopic())
+	s.csv("1,a 2,d")
+	s.wantsRepair(s.stops(pipeline.ExitDamaged))
+	s.repairs("u 2")
+	s.addsUp()
+}
+
+func TestATopicThatBeginsAtALaterBaselineIsMadeWhole(t *testing.T) {
+	s := newTopicSite(t)
+	s.run("c 1", "c 2")
+	s.loseState()
+	s.runWith(pipeline.RunOptions{Baseline: true})
+	kafka := s.kafka
+
+	s.kafka = kafka + ", topic: '{name}.second', start: beginning"
+	s.run()
+	_, err := s.open().Verify(t.Context(), pipeline.VerifyOptions{Topic: true})
+	fails(t, err, pipeline.ExitDamaged, "2 rows are missing", "producer repair t")
+	_, err = s.tryRepair(pipeline.RepairOptions{})
+	must(t, err)
+	equal(t, s.folded(s.name+".second"), "1,a 2,b")
+	s.addsUp()
+
+	s.kafka = kafka + ", topic: '{name}.third'"
+	s.run()
+	equal(t, s.folded(s.name+".third"), "1,a 2,b")
+}
+
 func TestNewMarkersRememberThatLostRecordsWereMadeUpFor(t *testing.T) {
 	s := newTopicSite(t).twoRuns()
 	s.set(s.topic(), "cleanup.policy", "delete")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -90,10 +91,13 @@ type scanned struct {
 
 const scannedKeys = 32
 
-// scan reads all events, and tries them against the encodings of a BEGIN.
+// scan reads all events, and gives each of their runs that one of a BEGIN's encodings which its records have.
 func scan(ctx context.Context, t *Topic, begin *ledger.Begin, starts, ends []int64) (scanned, error) {
 	found := scanned{keys: make([][][]byte, len(ends))}
-	var frames framer
+	runs, err := newPlacer(begin)
+	if err != nil {
+		return found, err
+	}
 	for p := range ends {
 		err := schemas.Each(ctx, t.brokers.Read(t.name, p, starts[p], ends[p]), func(r *broker.Record) error {
 			run := runOf(r)
@@ -104,37 +108,73 @@ func scan(ctx context.Context, t *Topic, begin *ledger.Begin, starts, ends []int
 			if len(found.keys[p]) < scannedKeys {
 				found.keys[p] = append(found.keys[p], bytes.Clone(r.Key))
 			}
-			fits, err := place(begin, &frames, run, r.Value)
-			found.opaque = found.opaque || !fits
-			return err
+			if len(r.Value) > 0 && !runs.place(run, r.Value) {
+				found.opaque = true
+			}
+			return nil
 		})
 		if err != nil {
 			return found, err
 		}
 	}
+	begin.Encodings = runs.encodings()
 	return found, nil
 }
 
-// place reports whether a value has its run's encoding, or the next. That then begins earlier
-// than was known, as when the runs before a recovery are missing.
-func place(begin *ledger.Begin, frames *framer, run int64, value []byte) (fits bool, err error) {
-	if err := frames.use(begin.Encoding(run), begin.Format); err != nil || len(value) == 0 || bytes.HasPrefix(value, frames.value) {
-		return true, err
-	}
-	i := slices.IndexFunc(begin.Encodings, func(e ledger.Encoding) bool { return e.From > run })
-	if i < 1 {
-		return false, nil
-	}
-	next, err := newFraming(&begin.Encodings[i], begin.Format)
-	if err != nil || !bytes.HasPrefix(value, next.value) {
-		return false, err
-	}
-	begin.Encodings[i].From = run
-	if begin.Encodings[i-1].From == run {
-		begin.Encodings, *frames = slices.Delete(begin.Encodings, i-1, i), framer{}
-	}
-	return true, nil
+// placer finds each run's encoding among the known ones. Their first runs are
+// only a guess where the state has lost runs, as it has before a recovery.
+type placer struct {
+	known    []ledger.Encoding
+	prefixes [][]byte      // of each one's values
+	placed   map[int64]int // a run's, as an index of known
 }
+
+func newPlacer(begin *ledger.Begin) (*placer, error) {
+	p := &placer{known: begin.Encodings, placed: map[int64]int{}}
+	for i := range p.known {
+		frames, err := newFraming(&p.known[i], begin.Format)
+		if err != nil {
+			return nil, err
+		}
+		p.prefixes = append(p.prefixes, frames.value)
+	}
+	return p, nil
+}
+
+// place reports whether a value has a known encoding, and the same as the rest of its run.
+func (p *placer) place(run int64, value []byte) bool {
+	if i, seen := p.placed[run]; seen {
+		return bytes.HasPrefix(value, p.prefixes[i])
+	}
+	guess := len(p.known) - 1
+	for guess > 0 && p.known[guess].From > run {
+		guess--
+	}
+	for n := range p.known {
+		if i := (guess + n) % len(p.known); bytes.HasPrefix(value, p.prefixes[i]) {
+			p.placed[run] = i
+			return true
+		}
+	}
+	return false
+}
+
+// encodings returns the known ones, corrected by the runs that have been placed.
+func (p *placer) encodings() (all []ledger.Encoding) {
+	from := map[int64]int{}
+	for i, e := range p.known {
+		from[e.From] = i
+	}
+	maps.Copy(from, p.placed)
+	for _, run := range slices.Sorted(maps.Keys(from)) {
+		e := p.known[from[run]]
+		e.From = run
+		all = append(all, e)
+	}
+	return slices.CompactFunc(all, sameEncoding)
+}
+
+func sameEncoding(a, b ledger.Encoding) bool { return a.Table.Equal(b.Table) && a.ValueID == b.ValueID }
 
 // partitions returns over how many the keys were spread, which is fewer than there are in a topic that has grown.
 func (s scanned) partitions(all int) int {

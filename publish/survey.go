@@ -157,7 +157,7 @@ func (s *Survey) encodings(ctx context.Context, known []schemas.Run) (all []ledg
 	}
 	slices.SortStableFunc(all, func(a, b ledger.Encoding) int { return cmp.Compare(a.From, b.From) })
 	all = slices.CompactFunc(all, func(a, b ledger.Encoding) bool { return a.From == b.From })
-	all = slices.CompactFunc(all, func(a, b ledger.Encoding) bool { return a.Table.Equal(b.Table) && a.ValueID == b.ValueID })
+	all = slices.CompactFunc(all, sameEncoding)
 	if len(all) > 0 {
 		all[0].From = 1
 	}

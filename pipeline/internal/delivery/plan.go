@@ -136,7 +136,7 @@ func (o offer) first(s Standing) (step, error) {
 	n := len(o.runs)
 	lacking := slices.ContainsFunc(o.runs, func(r offered) bool { return r.lacking })
 	short := (s.WholeTable || s.Served) && !s.At.HasData && o.runs[n-1].partial
-	short = short || s.Folds && !s.At.HasData && slices.ContainsFunc(o.runs[1:], func(r offered) bool { return r.baseline })
+	short = short || s.Folds && !s.At.HasData && slices.ContainsFunc(o.runs, func(r offered) bool { return r.baseline && r.Run > 1 })
 	switch {
 	case s.start() == "now":
 		return step{mode: sink.Mode{Silent: true}, from: n - 1, to: n}, nil

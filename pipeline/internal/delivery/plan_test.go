@@ -69,6 +69,7 @@ func TestPlan(t *testing.T) {
 		"new, needs only changes":            {Standing{}, "1bp 2p", "changes 1 2"},
 		"a new topic, over a baseline":       {Standing{Folds: true}, "1 2bp", "snapshot 2"},
 		"a new topic, from a baseline":       {Standing{Folds: true}, "1bp 2p", "changes 1 2"},
+		"a new topic, after lost state":      {Standing{Folds: true}, "7bp 8p", "snapshot 8"},
 		"data but no position":               {Standing{At: data}, "1", fault.ErrDamaged.Error()},
 		"data in a mirror":                   {Standing{At: data, WholeTable: true, Mirror: true}, "1p", "changes 1"},
 		"up to date":                         {Standing{At: at(2)}, "1 2", "nothing"},
