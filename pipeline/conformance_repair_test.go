@@ -69,6 +69,26 @@ func TestConformanceRepairWritesWhatSomeoneHasSpoiled(t *testing.T) {
 	})
 }
 
+func TestConformanceATargetTooNarrowForItsRunDiffers(t *testing.T) {
+	onEachRoute(t, func(d *depot) {
+		d.change(1, "long")
+		create := func(width int) { d.exec(fmt.Sprintf(`CREATE TABLE "m" ("id" INTEGER, "v" VARCHAR(%d))`, width)) }
+		create(9)
+		d.targets = []string{"table: m, mode: mirror, map: {v: v}"}
+		d.sync()
+		d.exec(`DROP TABLE "m"`)
+		create(1)
+		d.exec(`INSERT INTO "m" VALUES (2, 'b')`)
+		err := d.tryVerify()
+		fails(d.t, err, pipeline.ExitDamaged, "it differs from run 1", `key 1, column "v"`, `alter that column, or correct the value in the source; then run "producer repair t`)
+		equal(d.t, fault.Remedy(err), nil)
+		d.exec(`DROP TABLE "m"`)
+		create(9)
+		d.exec(`INSERT INTO "m" VALUES (2, 'b')`)
+		equal(d.t, d.repair(), []string{"m +1 ~0 -0"})
+	})
+}
+
 func TestConformanceLostPositionsAndEmptiedTables(t *testing.T) {
 	onEachRoute(t, func(d *depot) {
 		d.targets = []string{"table: m, mode: mirror", "table: h, mode: history", "table: log, mode: changelog"}

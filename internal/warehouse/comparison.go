@@ -160,6 +160,7 @@ func (c *comparison) judgeSurplus(ctx context.Context, surplus int64) (err error
 	}
 	left := c.OnDelete == "mark" && (c.notes.Surplus || c.was.keepsMore(c.now))
 	if c.ownsRows() && (c.Mode == history || c.OnDelete == "delete" || left) {
+		c.swept = c.held()
 		// No run has written a row with NULL in its key, and no statement would find it.
 		keyed := each(c.key(), func(b Binding) string { return "s." + c.stagedName(b) + " IS NOT NULL" })
 		from, key := fmt.Sprintf("FROM %s WHERE %s", c.stage(), and(append(keyed, isSurplus)...)), List(c.key(), c.stagedName)
@@ -214,20 +215,24 @@ func (w *writer) firstKey(ctx context.Context, condition string) (string, error)
 
 // keyText gives a key from the database as the codec does, or as it is if the source could not have had it.
 func keyText(source *schemas.Table, parts []string) string {
+	row, ok := keyRow(source, parts)
+	if !ok {
+		return fmt.Sprintf("%.100q", strings.Join(parts, ", "))
+	}
+	return schemas.NewCodec(source).KeyText(row.Value)
+}
+
+// keyRow returns a row that has only a key from the database, if the source could have had that.
+func keyRow(source *schemas.Table, parts []string) (row schemas.Row, ok bool) {
 	cells := slices.Repeat([]schemas.Value{{Null: true}}, len(source.Columns))
-	asItIs := fmt.Sprintf("%.100q", strings.Join(parts, ", "))
 	for i, at := range source.Key {
 		t := source.Columns[at].Type
 		if t.Parse(&cells[at], []byte(inISO(t.Kind, parts[i]))) != nil {
-			return asItIs
+			return row, false
 		}
 	}
-	codec := schemas.NewCodec(source)
-	row, err := codec.Encode(cells)
-	if err != nil {
-		return asItIs
-	}
-	return codec.KeyText(row.Value)
+	row, err := schemas.NewCodec(source).Encode(cells)
+	return row, err == nil
 }
 
 // inISO takes the text of a date or timestamp, in UTC, from a column of either type.

@@ -37,33 +37,77 @@ func explainWrite(ctx context.Context, targets []*tableSink, err error) error {
 	case len(trials) == 0:
 		return err
 	case errors.Is(err, sink.ErrUnfit):
-		return fmt.Errorf("%w; %s", err, wayOut)
 	case rejected:
-		named := nameKey(ctx, trials, rejection)
-		return cmp.Or(ctx.Err(), fmt.Errorf("%w; %s", named, wayOut))
+		err = nameKey(ctx, trials, rejection)
+	default:
+		return err
 	}
-	return err
+	if !trials[0].w.dry {
+		err = fmt.Errorf("%w; %s", err, wayOut)
+	}
+	return cmp.Or(ctx.Err(), err)
 }
 
 // nameKey asks models first, where no other row is in the way. For what those lack, such as a trigger, it repeats the writes themselves.
 func nameKey(ctx context.Context, trials []*trial, rejection *Rejection) error {
 	for _, t := range trials {
 		if err := t.tryRows(ctx, t.w.Mode == changelog); errors.Is(err, sink.ErrUnfit) {
-			return fmt.Errorf("run %d: %w", t.w.run.Number, err)
+			return t.atFault(err)
 		}
 	}
 	for _, t := range trials {
-		if t.intoTarget(ctx, nil) != nil {
-			continue // no change is to blame for that
+		if t.w.dry || t.intoTarget(ctx, nil) != nil {
+			continue // nothing was written, or no change is to blame
 		}
 		found, _ := findCulprit(ctx, t.w.run, func(schemas.Change) bool { return true }, t.intoTarget)
+		if found == nil {
+			found = t.findInSurplus(ctx)
+		}
 		// One of several targets may reject a row only because the others' are missing.
 		if found != nil && (len(trials) == 1 || found.Cause == rejection.Cause) {
-			return fmt.Errorf("run %d: %w", t.w.run.Number, t.accuse(ctx, found, ""))
+			return t.atFault(t.accuse(ctx, found, ""))
 		}
 	}
 	return sink.Unfit("a row for %s was rejected, and could not be singled out: %s; alter the table, or correct the value in the source",
 		List(trials, func(t *trial) string { return t.w.table.String() }), rejection.Cause)
+}
+
+func (t *trial) atFault(err error) error {
+	return &sink.ShareError{Index: t.w.slot, Err: fmt.Errorf("run %d: %w", t.w.run.Number, err)}
+}
+
+// findInSurplus attempts the deletes that a snapshot implies, which are not among its changes.
+func (t *trial) findInSurplus(ctx context.Context) *culprit {
+	for skip := 0; t.w.swept != ""; skip += batchChanges {
+		keys, err := t.surplusKeys(ctx, skip)
+		if err != nil {
+			return nil
+		}
+		var deletes []schemas.Change
+		for _, parts := range keys {
+			if row, ok := keyRow(t.w.source, parts); ok {
+				deletes = append(deletes, schemas.Change{Key: row.Key, Before: row.Value})
+			}
+		}
+		err = bisect(ctx, deletes, t.intoTarget)
+		if err != nil || len(keys) < batchChanges {
+			found, _ := errors.AsType[*culprit](err)
+			return found
+		}
+	}
+	return nil
+}
+
+// surplusKeys returns a batch of the keys that the target has and the snapshot lacks.
+func (t *trial) surplusKeys(ctx context.Context, skip int) (keys [][]string, err error) {
+	err = t.rehearse(ctx, t.w.run, func(w *writer) error {
+		texts := List(w.key(), func(b Binding) string { return w.db.Text(b.Column, inTarget(b.Column)) })
+		keyed := each(w.key(), func(b Binding) string { return hasValue(b.Column) })
+		order := List(w.key(), func(b Binding) string { return inTarget(b.Column) })
+		keys, err = w.db.Texts(ctx, fmt.Sprintf("SELECT %s %s ORDER BY %s LIMIT %d OFFSET %d", texts, w.unstaged(and(append(keyed, t.w.swept)...)), order, batchChanges, skip))
+		return err
+	})
+	return keys, err
 }
 
 // intoTarget lets pass what a part of a run may meet only because the rest is missing, such as a foreign key.

@@ -42,6 +42,7 @@ func (s comparableSink) compare(ctx context.Context, db Session, r *sink.Repair)
 		return d, err
 	}
 	c, err := tx.stageDifference(ctx, r)
+	c.dry = true
 	return c.Difference, err
 }
 

@@ -331,6 +331,7 @@ func (w *writer) reconcile(ctx context.Context, condition string) error {
 	if !w.mode.Snapshot || w.first {
 		return nil
 	}
+	w.swept = condition
 	return w.exec(ctx, fmt.Sprintf(`INSERT INTO %s ("op", %s) SELECT DISTINCT 'D', %s %s`, w.stageName(), List(w.key(), w.stagedName),
 		List(w.key(), func(b Binding) string { return inTarget(b.Column) }), w.unstaged(condition)))
 }

@@ -188,6 +188,9 @@ func (t *trial) tryKeys(ctx context.Context, current bool) error {
 
 // accuse names a culprit's key, and the rule that it breaks or else the column whose value is at fault.
 func (t *trial) accuse(ctx context.Context, c *culprit, rule string) error {
+	if c.Op() == schemas.Delete && t.w.Mode != changelog { // none of the source's values is written
+		return sink.Unfit("key %s: %s cannot take the row's delete: %s; alter the table, or correct the row that it holds", t.codec.KeyText(c.Image()), t.w.table, c.Cause)
+	}
 	var column string
 	if rule == "" {
 		column = t.columnAtFault(ctx, c)

@@ -3,6 +3,7 @@ package warehouse_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
@@ -198,6 +199,32 @@ func TestARejectionThatOnlyTheWriteShows(t *testing.T) {
 	})
 }
 
+func TestARejectedDeleteIsNamed(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		db.exec(t, `CREATE TABLE "h" ("id" INTEGER, "v" VARCHAR(5), "from" TIMESTAMP, "to" TIMESTAMP, CHECK ("v" <> 'stay' OR "to" IS NULL))`,
+			`CREATE TABLE "m" ("id" INTEGER, "v" VARCHAR(5), "status" VARCHAR(9), CHECK ("v" <> 'stay' OR "status" <> 'DELETED'))`)
+		marked := mirror("m")
+		marked.OnDelete, marked.Status = "mark", "status"
+		named := []string{"key 3: ", "cannot take the row's delete", "correct the row that it holds"}
+
+		h := db.feed(t, history("h"), pair...)
+		h.send(">1|a", ">2|a", ">3|stay", ">4|a")
+		wantError(t, h.deliver(sink.Mode{}, h.run("2|a>", "3|stay>", "4|a>")), fault.ErrRefused, named...)
+		r := h.snapshot("1|b")
+		_, err := h.repair(r)
+		wantError(t, err, fault.ErrRefused, named...)
+		db.exec(t, `UPDATE "h" SET "v" = 'go' WHERE "id" = 3`)
+		h.mends(r, "had 4, +0[] ~1[1] -3[2 3 4], 0 stray")
+
+		m := db.feed(t, marked, pair...)
+		m.send(">1|a", ">2|a", ">3|stay", ">4|a")
+		snapshot := m.run(">1|b")
+		wantError(t, m.deliver(sink.Mode{Snapshot: true}, snapshot), fault.ErrRefused, named...)
+		db.exec(t, `UPDATE "m" SET "v" = 'go' WHERE "id" = 3`)
+		must(t, m.deliver(sink.Mode{Snapshot: true}, snapshot))
+	})
+}
+
 func TestPostgresTheKeyIsFoundInFewStatements(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
@@ -289,6 +316,10 @@ func TestPostgresARejectionAmongSeveralTargets(t *testing.T) {
 		return &sink.Share{To: f.Sink, After: f.position(), Steps: []sink.Step{{Run: f.run(changes...)}}}
 	}
 	both := &sink.Together{Shares: []*sink.Share{share(parent, "1|a>", ">2|a"), share(child, "1|1|a>1|2|a", ">7|2|no")}}
-	wantError(t, parent.Sink.(sink.Joinable).DeliverTogether(t.Context(), both), fault.ErrRefused, `run 2: key 7: "public"."child"`, `"fine"`)
+	err := parent.Sink.(sink.Joinable).DeliverTogether(t.Context(), both)
+	wantError(t, err, fault.ErrRefused, `run 2: key 7: "public"."child"`, `"fine"`)
+	if about, ok := errors.AsType[*sink.ShareError](err); !ok || about.Index != 1 {
+		t.Errorf("the error is not the child's: %#v", about)
+	}
 	db.want(t, `SELECT * FROM parent`, "1|a")
 }

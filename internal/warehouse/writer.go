@@ -34,10 +34,13 @@ type writer struct {
 	links     *links
 	mustStage bool
 	label     string // what its errors begin with
+	dry       bool   // it only compares
 
 	pending   bool  // changes are staged, and not yet applied
 	rows      int64 // about so many
 	respelled bool  // the run has another spelling of a key that the table takes for the same
+
+	swept string // true of the rows that are deleted if the run, a snapshot, lacks them; "" if none are
 
 	anchored []string // true of staged rows whose reference stays good, as another parent takes over the value
 }

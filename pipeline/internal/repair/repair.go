@@ -110,6 +110,13 @@ func (t Table) supply() delivery.Supply {
 	return t.Loader
 }
 
+func (t Table) voice() delivery.Voice {
+	if t.Set != nil {
+		return t.Set.Voice
+	}
+	return t.Loader.Voice
+}
+
 // locate refuses the repair if any sink is ahead of the state. It returns the topic's survey, if that is to be repaired.
 func (r repairer) locate(ctx context.Context, chosen []*delivery.Sink) (*publish.Survey, error) {
 	if r.Set == nil {

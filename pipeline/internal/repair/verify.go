@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/publish"
@@ -68,10 +69,8 @@ func (t Table) byChoice(ctx context.Context, spans []publish.Span, m *state.Mani
 		return true, err
 	}
 	leftOut := slices.ContainsFunc(spans, func(s publish.Span) bool { return s.Silent && s.Run.Number > whole })
-	for _, run := range since {
-		// A baseline leaves rows out only if no event came before it; otherwise it has skipped changes.
-		leftOut = leftOut || whole == 0 && run.Base == state.Baseline && run.Number <= spans[0].Run.Number
-	}
+	// A baseline leaves rows out only as the first run; a later one has skipped changes, also if the state has lost those runs.
+	leftOut = leftOut || len(since) > 0 && since[0].Number == 1 && since[0].Base == state.Baseline
 	return leftOut && d.Total() == d.Inserts, nil
 }
 
@@ -138,6 +137,9 @@ func (t Table) verifyTarget(ctx context.Context, s *delivery.Sink) (c Compared, 
 		return c, nil
 	}
 	d, err := t.compareTarget(ctx, s, snapshot, rows.Compare)
+	if errors.Is(err, sink.ErrUnfit) {
+		return c, fault.Damaged(`it differs from run %d, and cannot take its rows: %w; then run "%s"`, s.At.Run, err, t.voice().Command("repair"))
+	}
 	c.Counts = d.Counts
 	if d.Strays > 0 {
 		c.Note = fmt.Sprintf("not counting %d more rows, which may be someone else's", d.Strays)
