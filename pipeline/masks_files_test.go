@@ -33,6 +33,48 @@ func TestARowIsNotTakenForTheNewHeaderOfAMaskedTable(t *testing.T) {
 	s.counts(0, 0)
 }
 
+func TestARowIsNotTakenForTheFirstHeaderOfAKeylessTable(t *testing.T) {
+	// The other table has the column, so the mask under "defaults" is no slip.
+	newSite := func(t *testing.T, text string) (*site, func(settings string) error) {
+		s := csvSite(t)
+		s.write("t.csv", text)
+		s.write("other.csv", "id,v\n1,a\n")
+		return s, func(settings string) error {
+			s.table = "keyless: true, " + settings + "}\n  other: {source: {file: other.csv}, key: id"
+			s.top = maskSecret + "\ndefaults: {mask: {v: hash}}"
+			_, err := s.open().Run(t.Context(), pipeline.RunOptions{Tables: []string{"t"}})
+			return err
+		}
+	}
+	t.Run("without a header", func(t *testing.T) {
+		s, run := newSite(t, "personal,a\ny,a\n")
+		err := run("source: {file: t.csv}")
+		fails(t, err, pipeline.ExitConfig, "published in the clear", `name the columns in "header"`)
+		equal(t, strings.Contains(err.Error()+s.log.String(), "personal"), false)
+		equal(t, s.stateFiles(), nil)
+		must(t, run("source: {file: t.csv, header: [id, v]}"))
+		equal(t, s.held("v"), []string{hashOfA, hashOfA})
+	})
+	t.Run("with a header and nothing to mask", func(t *testing.T) {
+		s, run := newSite(t, "id,w\n1,a\n")
+		fails(t, run("source: {file: t.csv}"), pipeline.ExitConfig, `"COLUMN: none"`)
+		must(t, run("source: {file: t.csv}, mask: {id: none}"))
+		equal(t, s.held("w"), []string{"a"})
+	})
+}
+
+func TestAFoldersColumnDoesNotVouchForAHeader(t *testing.T) {
+	s := csvSite(t)
+	s.top, s.table = maskSecret+"\ndefaults: {mask: {v: hash}}", "source: {file: 'in/*/*.csv'}, keyless: true"
+	must(t, os.MkdirAll(s.path("in", "year=2026"), 0o700))
+	s.write("in/year=2026/t.csv", "id,v\nx,personal\ny,b\n")
+	s.counts(2, 0)
+	s.write("in/year=2026/t.csv", "personal,x\nb,y\n")
+	s.refuses(pipeline.ExitConfig, "no header", "add the header")
+	s.write("in/year=2026/t.csv", "v,id\npersonal,x\nb,y\n")
+	s.counts(0, 0)
+}
+
 func TestAFoldersColumnCannotBeMasked(t *testing.T) {
 	s := csvSite(t)
 	s.top, s.table = maskSecret, "source: {file: 'in/*/*.csv'}, key: id, rename: {mail: v}, mask: {v: hash}"

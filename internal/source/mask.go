@@ -60,7 +60,7 @@ func (s Shape) checkMasks(names, key []string) error {
 	}
 	for _, masked := range slices.Sorted(maps.Keys(s.Masks)) {
 		for _, name := range names {
-			if _, has := s.Masks[name]; !has && s.reads(name) && strings.EqualFold(name, masked) && !slices.Contains(s.Unmasked, name) {
+			if s.reads(name) && strings.EqualFold(name, masked) && !s.underMask(name) {
 				return fault.Config(`"mask" names %q, and the column %q differs only in case; give that a mask too, or "none"`, masked, name)
 			}
 		}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -23,13 +24,28 @@ func (f Found) unknown(setting, name string, names []string) error {
 	return fault.Config(format, setting, name, nearest.Hint(name, names))
 }
 
-// checkHeader refuses a guessed header that has none of a masked table's columns, as its cells would be shown as new ones.
-func checkHeader(found Found, names []string, prev *schemas.Table) error {
-	if !found.Guessed || prev == nil || !slices.ContainsFunc(prev.Columns, func(c schemas.Column) bool { return c.Mask != "" }) ||
-		slices.ContainsFunc(names, func(name string) bool { return prev.Index(name) >= 0 }) {
+// checkHeader refuses a guessed header that may be a row of a table with masks: its cells
+// would be shown as the names of columns, and no mask would find its own.
+func (s Shape) checkHeader(found Found, names []string, prev *schemas.Table) error {
+	if !found.Guessed {
 		return nil
 	}
-	return fault.Config(`no header: the file's first row holds none of the last run's columns; add the header, or name the columns in "header"`)
+	cells, last := names[:len(names)-found.FromFolders], cmp.Or(prev, new(schemas.Table))
+	switch {
+	case slices.ContainsFunc(cells, func(name string) bool { return last.Index(name) >= 0 }):
+	case slices.ContainsFunc(last.Columns, func(c schemas.Column) bool { return c.Mask != "" }):
+		return fault.Config(`no header: the file's first row holds none of the last run's columns; add the header, or name the columns in "header"`)
+	case s.Keyless && len(s.Masks) > 0 && len(s.Columns) == 0 && !slices.ContainsFunc(cells, s.underMask):
+		return fault.Config(`the file's first row holds no name from "mask", so it may be a row, and all values would be published in the clear; ` +
+			`name the columns in "header" or, if that row is the header, list one of its columns under the table's "mask", as in "COLUMN: none"`)
+	}
+	return nil
+}
+
+// underMask reports whether "mask" has an entry for a column, be it "none".
+func (s Shape) underMask(name string) bool {
+	_, masked := s.Masks[name]
+	return masked || slices.Contains(s.Unmasked, name)
 }
 
 // MaskedNames returns the names that the masked columns can have in the source.

@@ -51,7 +51,7 @@ func (s Shape) Layout(found Found, namespace string, prev *schemas.Table) (*Layo
 	if err := s.checkNames(found, names); err != nil {
 		return nil, err
 	}
-	if err := checkHeader(found, names, prev); err != nil {
+	if err := s.checkHeader(found, names, prev); err != nil {
 		return nil, err
 	}
 	key, err := s.key(found)

@@ -28,7 +28,8 @@ type Found struct {
 	Columns    []Column
 	PrimaryKey []string // empty if there is none
 
-	Guessed bool // the names are from a row that looks like a header
+	Guessed     bool // the names are from a row that looks like a header
+	FromFolders int  // so many of the last columns are not in the file, but in its path
 
 	ReplacesInvalid bool // it obeys Spelling.ReplaceInvalid
 	Abilities

@@ -146,7 +146,7 @@ func (r *reading) layoutOf(part file.Ref, found source.Found) (*source.Layout, e
 		}
 	}
 	if r.first == nil {
-		layout, err := r.plan(source.Found{Columns: has.all, ReplacesInvalid: found.ReplacesInvalid, Guessed: found.Guessed})
+		layout, err := r.plan(source.Found{Columns: has.all, ReplacesInvalid: found.ReplacesInvalid, Guessed: found.Guessed, FromFolders: len(has.folder)})
 		if err != nil {
 			return nil, err
 		}
