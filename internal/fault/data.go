@@ -13,8 +13,8 @@ type Data []byte
 // Aside is such an operand that the message can do without. Discreet leaves it out.
 type Aside string
 
-// NotShown stands where Discreet has hidden something.
-const NotShown = "(not shown)"
+// notShown stands where Discreet has hidden something.
+const notShown = "(not shown)"
 
 // verbatim prints as it is, whatever the verb.
 type verbatim string
@@ -27,7 +27,7 @@ func Errorf(format string, args ...any) error {
 	for i, arg := range args {
 		switch arg.(type) {
 		case Data:
-			hidden[i], quotes = verbatim(NotShown), true
+			hidden[i], quotes = verbatim(notShown), true
 		case Aside:
 			hidden[i], quotes = verbatim(""), true
 		}

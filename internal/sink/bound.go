@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -182,11 +183,7 @@ func (c *cellCheck) misfit(v *schemas.Value) string {
 		return fmt.Sprintf("%s would be rounded", c.form(v))
 	case c.Length > 0:
 		if text := c.form(v); 2*len(text) > c.Length && c.Unit.count(text) > c.Length {
-			unit := string(c.Unit)
-			if unit == "" {
-				unit = "bytes"
-			}
-			return fmt.Sprintf("it has %d %s", c.Unit.count(text), unit)
+			return fmt.Sprintf("it has %d %s", c.Unit.count(text), cmp.Or(c.Unit, "bytes"))
 		}
 	case c.Range != nil || c.Digits != nil || c.Significant > 0:
 		if text := c.form(v); !c.holdsNumber(text) {

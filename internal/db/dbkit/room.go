@@ -8,6 +8,9 @@ type Room struct{ taken chan struct{} }
 // NewRoom returns room for so many connections, and for one at least.
 func NewRoom(conns int) Room { return Room{make(chan struct{}, max(conns, 1))} }
 
+// Size returns the number of places.
+func (r Room) Size() int { return cap(r.taken) }
+
 // Take waits for a place.
 func (r Room) Take(ctx context.Context) error {
 	select {

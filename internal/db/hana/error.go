@@ -1,6 +1,7 @@
 package hana
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"database/sql"
@@ -148,4 +149,9 @@ func connectError(err error, encrypted bool) error {
 
 func broken(err error) bool {
 	return dbkit.Broken(err) || errors.Is(err, sqldriver.ErrBadConn) || errors.Is(err, sql.ErrConnDone)
+}
+
+// failure prefers the context's error to whatever its end did to the connection.
+func failure(ctx context.Context, err error) error {
+	return cmp.Or(ctx.Err(), Classify(err))
 }

@@ -1,7 +1,6 @@
 package hana
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -19,33 +18,24 @@ func (db *DB) Source(r source.Relation) source.Source { return dbkit.Alone(db, r
 
 // member is one of a view's sources.
 type member struct {
-	view  *view
-	index int
+	view *view
 	*relation
 	isTable  bool   // and no view or query
 	names    string // the scan's Names
 	parallel int
 }
 
-func newMember(ctx context.Context, v *view, index int, r source.Relation) (*member, error) {
+func newMember(ctx context.Context, v *view, r source.Relation) (*member, error) {
 	rel, err := describe(ctx, v.conn, r)
 	if err != nil {
 		return nil, err
 	}
 	names, err := currentSchema(ctx, v.conn, r)
-	return &member{view: v, index: index, relation: rel, isTable: r.Query == "" && !rel.View, names: names, parallel: r.Parallel}, err
+	return &member{view: v, relation: rel, isTable: r.Query == "" && !rel.View, names: names, parallel: r.Parallel}, err
 }
 
 // Open implements source.Source.
-func (m *member) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, err error) {
-	if err := m.view.turns.Begin(m.index); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			m.view.turns.Done()
-		}
-	}()
+func (m *member) Open(ctx context.Context, plan source.Planner) (*source.Scan, error) {
 	layout, err := plan(m.found())
 	if err != nil {
 		return nil, err
@@ -135,9 +125,4 @@ func databaseName(conn *Conn) (name string) {
 		return nil
 	})
 	return name
-}
-
-// failure prefers the context's error to whatever its end did to the connection.
-func failure(ctx context.Context, err error) error {
-	return cmp.Or(ctx.Err(), Classify(err))
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/SAP/go-hdb/driver"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/wait"
 	"github.com/fulldelta/fulldelta/internal/warehouse"
 )
 
@@ -27,9 +27,7 @@ type targetLocks struct {
 	limit   time.Duration // 0 leaves the server's own
 	cancel  context.CancelFunc
 	watcher sync.WaitGroup
-
-	mu   sync.Mutex
-	last string // the latest wait that was seen
+	waits   dbkit.LockWaits
 }
 
 // start sets the limit for the rest of the session, which no one else will have.
@@ -58,7 +56,7 @@ func (l *targetLocks) stop() {
 
 // watch logs in only for a session that lasts, and gives up if it cannot.
 func (l *targetLocks) watch(ctx context.Context, watched *Conn, every time.Duration) {
-	if !pause(ctx, min(every, time.Second)) {
+	if !dbkit.Pause(ctx, min(every, time.Second)) {
 		return
 	}
 	conn, err := watched.beside(ctx)
@@ -66,22 +64,9 @@ func (l *targetLocks) watch(ctx context.Context, watched *Conn, every time.Durat
 		return
 	}
 	defer conn.Release()
-	current, over := "", func() {}
-	defer func() { over() }()
-	for more := true; more; more = pause(ctx, every) {
-		if what := waitOf(ctx, conn, watched.id); what != current {
-			over()
-			current, over = what, l.begin(ctx, what)
-		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) (goOn bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+	defer l.waits.End()
+	for more := true; more; more = dbkit.Pause(ctx, every) {
+		l.waits.See(ctx, waitOf(ctx, conn, watched.id))
 	}
 }
 
@@ -98,16 +83,6 @@ func waitOf(ctx context.Context, c *Conn, id int64) string {
 	return fmt.Sprintf("a lock on %q, held by connection %d", table, owner)
 }
 
-func (l *targetLocks) begin(ctx context.Context, what string) (over func()) {
-	if what == "" {
-		return func() {}
-	}
-	l.mu.Lock()
-	l.last = what
-	l.mu.Unlock()
-	return wait.For(ctx, what)
-}
-
 // classify is Classify, except that a wait which has reached our own limit is not to be tried again, and for violations.
 func (l *targetLocks) classify(err error) error {
 	server, ok := errors.AsType[driver.DBError](err)
@@ -117,11 +92,5 @@ func (l *targetLocks) classify(err error) error {
 	if !ok || server.Code() != codeLockTimeout || l.limit == 0 {
 		return Classify(err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	what := l.last
-	if what == "" {
-		what = "a lock"
-	}
-	return fault.Mark(warehouse.ErrLocked, fmt.Errorf(`gave up after %s of waiting for %s; run again once it is free, or raise "lock_wait" (HANA: %s)`, l.limit, what, err.Error()))
+	return fault.Mark(warehouse.ErrLocked, fmt.Errorf("%s (HANA: %s)", l.waits.GaveUp(l.limit), err.Error()))
 }

@@ -56,14 +56,14 @@ func (db *DB) newView(ctx context.Context, relations int, acquire func(context.C
 	return v, nil
 }
 
-func (v *view) Source(i int) source.Source { return v.members[i] }
+func (v *view) Source(i int) source.Source { return v.turns.Source(i, v.members[i]) }
 
 func (v *view) Close() { v.turns.Close() }
 
 // take describes the relations, and fixes the moment of several. One alone begins once its columns are chosen.
 func (v *view) take(ctx context.Context, relations []source.Relation) error {
 	for i, r := range relations {
-		m, err := newMember(ctx, v, i, r)
+		m, err := newMember(ctx, v, r)
 		if err != nil {
 			return &source.RelationError{Index: i, Err: failure(ctx, err)}
 		}

@@ -16,21 +16,12 @@ func (db *DB) Source(r source.Relation) source.Source { return dbkit.Alone(db, r
 
 // member is one of a view's sources.
 type member struct {
-	view  *view
-	index int
+	view *view
 	*relation
 }
 
 // Open implements source.Source.
-func (m *member) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, err error) {
-	if err := m.view.turns.Begin(m.index); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			m.view.turns.Done()
-		}
-	}()
+func (m *member) Open(ctx context.Context, plan source.Planner) (*source.Scan, error) {
 	layout, err := plan(m.found())
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func (db *DB) View(ctx context.Context, relations []source.Relation) (source.Vie
 	return v, nil
 }
 
-func (v *view) Source(i int) source.Source { return v.members[i] }
+func (v *view) Source(i int) source.Source { return v.turns.Source(i, v.members[i]) }
 
 func (v *view) Close() { v.turns.Close() }
 
@@ -59,7 +59,7 @@ func (v *view) take(ctx context.Context, relations []source.Relation) error {
 		if err != nil {
 			return &source.RelationError{Index: i, Err: failure(ctx, err)}
 		}
-		v.members = append(v.members, &member{view: v, index: i, relation: rel})
+		v.members = append(v.members, &member{view: v, relation: rel})
 		each = append(each, "("+rel.selecting("1", "")+" LIMIT 0)")
 	}
 	if err := v.conn.exec(ctx, "START TRANSACTION", strings.Join(each, " UNION ALL ")); err != nil {

@@ -19,7 +19,7 @@ type cursor struct {
 	decoder *decoder
 	read    *reading
 	result  *pgconn.ResultReader // nil until the first Next
-	locks   *LockWatch           // nil unless the statement can need more locks
+	locks   *lockWatch           // nil unless the statement can need more locks
 }
 
 func newStream(ctx context.Context, conn loan, query statement, decoder *decoder, read *reading) schemas.Stream[schemas.Row] {

@@ -128,3 +128,22 @@ func connectError(err *pgconn.ConnectError) error {
 func broken(err error) bool {
 	return dbkit.Broken(err) || errors.Is(err, pgconn.ErrConnClosed)
 }
+
+// failure prefers the context's error to whatever its end did to the connection.
+func failure(ctx context.Context, err error) error {
+	return cmp.Or(ctx.Err(), Classify(err))
+}
+
+// raced is for an error from SQL that the server has already accepted. If it now
+// objects to the text itself, as to a name that is gone, the catalogue has changed.
+func raced(err error) error {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Position > 0 && server.Code != "42501" {
+		return changedMeanwhile(err)
+	}
+	return err
+}
+
+// changedMeanwhile keeps only the text of err, which would otherwise be taken for the user's mistake.
+func changedMeanwhile(err error) error {
+	return fault.Transient("the source changed as the read began (%s); run again", err.Error())
+}

@@ -32,7 +32,7 @@ type loan struct {
 // offer makes a view that has just been fixed ready for several members, or for one that is read in ranges.
 func (l *lender) offer(ctx context.Context, several, ranges bool) error {
 	var sql string
-	joinable := (several || ranges) && cap(l.db.taken) > 1
+	joinable := (several || ranges) && l.db.room.Size() > 1
 	if joinable {
 		sql = "SELECT quote_literal(pg_export_snapshot());"
 	}

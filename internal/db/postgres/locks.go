@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/fault"
-	"github.com/fulldelta/fulldelta/internal/wait"
 )
 
 // The pause between two looks grows while there is nothing to see, since each look logs in.
@@ -22,23 +22,21 @@ const (
 	rarestLook = 30 * time.Second
 )
 
-// LockWatch tells wait.For when a connection waits for a lock. It asks on a
+// lockWatch tells wait.For when a connection waits for a lock. It asks on a
 // connection of its own, outside the pool. Where it cannot log in, it says nothing. Behind
 // a pooler it does not ask: that hides the server's process, and may have no connection to spare.
-type LockWatch struct {
+type lockWatch struct {
 	limit time.Duration
 	stop  func()
-
-	mu   sync.Mutex
-	last string // the latest wait that was seen
+	waits dbkit.LockWaits
 }
 
 // WatchLocks watches the connection's statements until Stop, and does nothing in
 // the first second. limit is their lock_timeout, or 0, which the caller sets with
 // LockTimeoutSQL; looks come often enough to see a wait before that ends it.
-func (c *Conn) WatchLocks(ctx context.Context, limit time.Duration) *LockWatch {
+func (c *Conn) WatchLocks(ctx context.Context, limit time.Duration) *lockWatch {
 	if c.db.pooler.present.Load() {
-		return &LockWatch{limit: limit, stop: func() {}}
+		return &lockWatch{limit: limit, stop: func() {}}
 	}
 	rarest := rarestLook
 	if limit > 0 {
@@ -46,7 +44,7 @@ func (c *Conn) WatchLocks(ctx context.Context, limit time.Duration) *LockWatch {
 	}
 	first := min(firstLook, rarest)
 	ctx, cancel := context.WithCancel(ctx)
-	w, done := &LockWatch{limit: limit}, make(chan struct{})
+	w, done := &lockWatch{limit: limit}, make(chan struct{})
 	look := lookout{config: c.db.pool.Config, server: c.PgConn().Conn().RemoteAddr(), pid: c.PgConn().PID()}
 	timer := time.AfterFunc(first, func() {
 		defer close(done)
@@ -68,59 +66,37 @@ func LockTimeoutSQL(limit time.Duration) string {
 }
 
 // Stop ends the watch, and any wait that it has reported. Further calls do nothing.
-func (w *LockWatch) Stop() { w.stop() }
+func (w *lockWatch) Stop() { w.stop() }
 
 // Explain turns a lock timeout into a fault.ErrTransient that names the lock and its
 // holder, if they were seen. It returns any other error as it is. It may follow Stop.
-func (w *LockWatch) Explain(err error) error {
+func (w *lockWatch) Explain(err error) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || server.Code != "55P03" || w.limit == 0 {
 		return err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	what := w.last
-	if what == "" {
-		what = "a lock"
-	}
-	return fault.Transient(`gave up after %s of waiting for %s; run again once it is free, or raise "lock_wait" (PostgreSQL: %w)`, w.limit, what, server)
+	return fault.Transient("%s (PostgreSQL: %w)", w.waits.GaveUp(w.limit), server)
 }
 
-func (w *LockWatch) watch(ctx context.Context, look *lookout, first, rarest time.Duration) {
-	current, over := "", func() {}
-	defer func() { over() }()
+func (w *lockWatch) watch(ctx context.Context, look *lookout, first, rarest time.Duration) {
+	defer w.waits.End()
 	defer look.close(ctx)
 	for pause := first; ; {
 		what := look.ask(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if what != current {
-			over()
-			current, over = what, w.begin(ctx, what)
-		}
+		w.waits.See(ctx, what)
 		if what == "" {
 			look.close(ctx)
 			pause = min(2*pause, rarest)
 		} else {
 			pause = first
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !dbkit.Pause(ctx, pause) {
 			return
 		}
 	}
-}
-
-func (w *LockWatch) begin(ctx context.Context, what string) (over func()) {
-	if what == "" {
-		return func() {}
-	}
-	w.mu.Lock()
-	w.last = what
-	w.mu.Unlock()
-	return wait.For(ctx, what)
 }
 
 // blockedSQL needs no right. Who waits for a row waits for its writer's transaction, and

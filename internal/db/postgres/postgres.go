@@ -6,17 +6,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"math"
 	"net"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -29,7 +24,7 @@ type DB struct {
 	pool    *pgxpool.Pool
 	primary *primary
 	pooler  pooler
-	taken   chan struct{} // pgxpool cannot acquire without waiting, so we count too
+	room    dbkit.Room // pgxpool cannot acquire without waiting, so we count too
 }
 
 // Conn is a connection taken from a DB.
@@ -39,8 +34,7 @@ type Conn struct {
 	db     *DB
 }
 
-// Open returns a pool of at most maxConns connections, which are made
-// when first needed.
+// Open returns a pool of at most so many connections, which are made when first needed.
 func Open(url string, o dbkit.Options) (*DB, error) {
 	if len(o.Variables) > 0 {
 		return nil, fault.Config(`"session_variables" is for HANA; give PostgreSQL's settings in the URL, as in ?app.tenant=100`)
@@ -71,40 +65,7 @@ func Open(url string, o dbkit.Options) (*DB, error) {
 		pool.Close()
 		return nil, err
 	}
-	return &DB{pool: pool, primary: primary, taken: make(chan struct{}, config.MaxConns)}, nil
-}
-
-var (
-	urlUser      = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?`)
-	urlParameter = regexp.MustCompile(`\?\w+=`)
-	urlFreeValue = regexp.MustCompile(`[?&](user|password|sslpassword|application_name|options)=[^&]*`)
-)
-
-// parseURL never quotes url: in a malformed one, any part may be the password.
-func parseURL(url string) (*pgxpool.Config, error) {
-	const form = "write postgres://user:password@host:5432/database, with @ / ? % in a name or password as %40 %2F %3F %25"
-	url = strings.TrimSpace(url)
-	start := urlUser.FindString(url)
-	if start == "" {
-		return nil, fault.Config("the PostgreSQL URL does not start with postgres://; %s", form)
-	}
-	// pgx would take the rest of such a password for the host or database, and print it.
-	if urlParameter.MatchString(start) || strings.Contains(urlFreeValue.ReplaceAllString(url[len(start):], ""), "@") {
-		return nil, fault.Config("the PostgreSQL URL has an @ out of place; %s", form)
-	}
-	config, err := pgxpool.ParseConfig(url)
-	if err == nil {
-		return config, nil
-	}
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fault.Config("the PostgreSQL URL names a file that cannot be read: %w", file)
-	}
-	cause := "it cannot be parsed"
-	if parse, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-		parse.ConnString = ""
-		cause, _, _ = strings.Cut(strings.TrimPrefix(parse.Error(), "cannot parse ``: "), " (")
-	}
-	return nil, fault.Config("the PostgreSQL URL is not valid: %s; %s", cause, form)
+	return &DB{pool: pool, primary: primary, room: dbkit.NewRoom(int(config.MaxConns))}, nil
 }
 
 // Acquire waits for a connection. A caller that already holds one must use
@@ -112,10 +73,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 func (db *DB) Acquire(ctx context.Context) (*Conn, error) { return db.acquire(ctx, db.pool) }
 
 func (db *DB) acquire(ctx context.Context, from *pgxpool.Pool) (*Conn, error) {
-	select {
-	case db.taken <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := db.room.Take(ctx); err != nil {
+		return nil, err
 	}
 	conn, err := db.connect(ctx, from)
 	if err != nil {
@@ -131,19 +90,17 @@ func (db *DB) acquire(ctx context.Context, from *pgxpool.Pool) (*Conn, error) {
 // TryAcquire returns a connection only if the pool has room and the server
 // accepts it.
 func (db *DB) TryAcquire(ctx context.Context) (conn *Conn, ok bool) {
-	select {
-	case db.taken <- struct{}{}:
-		conn, err := db.connect(ctx, db.pool)
-		return conn, err == nil
-	default:
+	if !db.room.TryTake() {
 		return nil, false
 	}
+	conn, err := db.connect(ctx, db.pool)
+	return conn, err == nil
 }
 
 func (db *DB) connect(ctx context.Context, from *pgxpool.Pool) (*Conn, error) {
 	pooled, err := from.Acquire(ctx)
 	if err != nil {
-		<-db.taken
+		db.room.Free()
 		return nil, cmp.Or(ctx.Err(), Classify(err))
 	}
 	return &Conn{Conn: pooled.Conn(), pooled: pooled, db: db}, nil
@@ -177,5 +134,5 @@ func (c *Conn) Release() {
 	}
 	c.pooled.Release()
 	c.pooled = nil
-	<-c.db.taken
+	c.db.room.Free()
 }

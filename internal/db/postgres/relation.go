@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -15,7 +14,7 @@ import (
 
 // relation is a source as the server sees it.
 type relation struct {
-	Table // zero for a query
+	table // zero for a query
 
 	from, where string // SQL
 	fields      []pgconn.FieldDescription
@@ -28,11 +27,11 @@ func describe(ctx context.Context, conn *Conn, s source.Relation) (*relation, er
 	rel := &relation{}
 	sql := s.Query
 	if sql == "" {
-		table, err := conn.Table(ctx, s.Schema, s.Table)
+		found, err := conn.findTable(ctx, s.Schema, s.Table)
 		if err != nil {
 			return nil, err
 		}
-		rel.Table, rel.from = table, dbkit.Name(table.Schema, table.Name)
+		rel.table, rel.from = found, dbkit.Name(found.Schema, found.Name)
 		sql = "SELECT * FROM " + rel.from
 		if strings.TrimSpace(s.Where) != "" {
 			sql += " WHERE " + s.Where
@@ -90,46 +89,4 @@ func (r *relation) selectSQL(fields []int, condition string) string {
 		}
 	}
 	return sql
-}
-
-// token matches the next piece of SQL: a string with backslash escapes, a plain
-// one, a quoted name, a line comment, the start of a block comment or of a
-// dollar-quoted string, a word, or one character.
-var token = regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|--[^\r\n]*|/\*|` +
-	`\$(?:\w|[^[:ascii:]])*\$|(?:\w|[^[:ascii:]])(?:[\w$]|[^[:ascii:]])*|.)`)
-
-// enclose puts sql in parentheses, without a final semicolon and what follows it.
-func enclose(sql string) string {
-	rest := sql
-	for rest != "" && rest[0] != ';' {
-		_, rest = nextToken(rest)
-	}
-	return "(" + sql[:len(sql)-len(rest)] + "\n)"
-}
-
-// nextToken gives only the start of a block comment or a dollar-quoted string, and skips the rest of it.
-func nextToken(sql string) (piece, rest string) {
-	piece = token.FindString(sql)
-	rest = sql[len(piece):]
-	if piece == "/*" {
-		rest = afterComment(rest)
-	} else if len(piece) > 1 && piece[0] == '$' {
-		_, rest, _ = strings.Cut(rest, piece)
-	}
-	return piece, rest
-}
-
-// afterComment skips the rest of a block comment, in which others can nest.
-func afterComment(rest string) string {
-	for depth := 1; depth > 0 && rest != ""; {
-		switch {
-		case strings.HasPrefix(rest, "/*"):
-			depth, rest = depth+1, rest[2:]
-		case strings.HasPrefix(rest, "*/"):
-			depth, rest = depth-1, rest[2:]
-		default:
-			rest = rest[1:]
-		}
-	}
-	return rest
 }

@@ -3,9 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fulldelta/fulldelta/internal/db/dbkit"
 	"github.com/fulldelta/fulldelta/internal/source"
@@ -32,15 +29,7 @@ func (m *member) usersSQL() string { return m.asked.Query + m.where }
 
 // Open implements source.Source. It takes no connection before plan has
 // returned, which may need one of the same pool.
-func (m *member) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, err error) {
-	if err := m.view.turns.Begin(m.index); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			m.view.turns.Done()
-		}
-	}()
+func (m *member) Open(ctx context.Context, plan source.Planner) (*source.Scan, error) {
 	layout, err := plan(m.found())
 	if err != nil {
 		return nil, err
@@ -143,18 +132,4 @@ func (m *member) newScan(ctx context.Context, conn *Conn, r reach) (scan *source
 		return nil, failure(ctx, err)
 	}
 	return scan, nil
-}
-
-// failure prefers the context's error to whatever its end did to the connection.
-func failure(ctx context.Context, err error) error {
-	return cmp.Or(ctx.Err(), Classify(err))
-}
-
-// raced is for an error from SQL that the server has already accepted. If it now
-// objects to the text itself, as to a name that is gone, the catalogue has changed.
-func raced(err error) error {
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Position > 0 && server.Code != "42501" {
-		return changedMeanwhile(err)
-	}
-	return err
 }

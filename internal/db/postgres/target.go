@@ -34,7 +34,7 @@ func (db *DB) Target(t sink.Target, o sink.TargetOptions) sink.Sink {
 type session struct {
 	conn     *Conn
 	lockWait time.Duration
-	watch    *LockWatch
+	watch    *lockWatch
 	steered  *bool // Staged may have changed a setting of the planner
 }
 

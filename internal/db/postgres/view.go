@@ -75,7 +75,7 @@ func (db *DB) newView(ctx context.Context, relations []source.Relation, steps fu
 	return nil, failure(ctx, locks.Explain(err))
 }
 
-func (v *view) Source(i int) source.Source { return v.members[i] }
+func (v *view) Source(i int) source.Source { return v.turns.Source(i, v.members[i]) }
 
 func (v *view) Close() { v.turns.Close() }
 
@@ -117,11 +117,6 @@ func (v *view) take(ctx context.Context) (err error) {
 		return err
 	}
 	return v.offer(ctx, len(v.members) > 1, v.members[0].ranges() > 1)
-}
-
-// changedMeanwhile keeps only the text of err, which would otherwise be taken for the user's mistake.
-func changedMeanwhile(err error) error {
-	return fault.Transient("the source changed as the read began (%s); run again", err.Error())
 }
 
 // need is what one source locks when it is read alone.

@@ -9,41 +9,13 @@ import (
 	"github.com/fulldelta/fulldelta/internal/source"
 )
 
-// Alone returns a relation that is read in a view of its own.
-func Alone(viewer source.Viewer, r source.Relation) source.Source { return alone{viewer, r} }
-
-type alone struct {
-	viewer   source.Viewer
-	relation source.Relation
-}
-
-func (a alone) Open(ctx context.Context, plan source.Planner) (*source.Scan, error) {
-	view, err := a.viewer.View(ctx, []source.Relation{a.relation})
-	if about, ok := errors.AsType[*source.RelationError](err); ok {
-		return nil, about.Err
-	} else if err != nil {
-		return nil, err
-	}
-	scan, err := view.Source(0).Open(ctx, plan)
-	if err != nil {
-		view.Close()
-		return nil, err
-	}
-	closeScan := scan.Close
-	scan.Close = func() {
-		closeScan()
-		view.Close()
-	}
-	return scan, nil
-}
-
 // ViewLost is the error of a relation that finds its view's connection broken by another's read.
 func ViewLost() error { return fault.Transient("%w; run again", source.ErrViewLost) }
 
 // Turns lends the connection that holds a view to one of its relations at a time, and
 // releases it as soon as the last of them is done.
 type Turns struct {
-	lent    chan struct{}
+	lent    Room
 	release func()
 
 	mu     sync.Mutex
@@ -53,11 +25,30 @@ type Turns struct {
 
 // NewTurns is for a view of so many relations. It calls release once.
 func NewTurns(relations int, release func()) *Turns {
-	return &Turns{lent: make(chan struct{}, 1), release: sync.OnceFunc(release), opened: make([]bool, relations), left: relations}
+	return &Turns{lent: NewRoom(1), release: sync.OnceFunc(release), opened: make([]bool, relations), left: relations}
 }
 
-// Begin admits the i'th relation, once. Done must follow.
-func (t *Turns) Begin(i int) error {
+// Source returns the i'th relation, which can be opened once. If from opens, its scan must call Done.
+func (t *Turns) Source(i int, from source.Source) source.Source { return admitted{t, i, from} }
+
+type admitted struct {
+	turns *Turns
+	index int
+	from  source.Source
+}
+
+func (a admitted) Open(ctx context.Context, plan source.Planner) (*source.Scan, error) {
+	if err := a.turns.admit(a.index); err != nil {
+		return nil, err
+	}
+	scan, err := a.from.Open(ctx, plan)
+	if err != nil {
+		a.turns.Done()
+	}
+	return scan, err
+}
+
+func (t *Turns) admit(i int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.opened[i] || t.left == 0 {
@@ -68,27 +59,13 @@ func (t *Turns) Begin(i int) error {
 }
 
 // Try takes the turn if it is free.
-func (t *Turns) Try() bool {
-	select {
-	case t.lent <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
+func (t *Turns) Try() bool { return t.lent.TryTake() }
 
 // Wait takes the turn.
-func (t *Turns) Wait(ctx context.Context) error {
-	select {
-	case t.lent <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (t *Turns) Wait(ctx context.Context) error { return t.lent.Take(ctx) }
 
 // Pass ends a turn.
-func (t *Turns) Pass() { <-t.lent }
+func (t *Turns) Pass() { t.lent.Free() }
 
 // Last tells a relation that has begun whether all others are done.
 func (t *Turns) Last() bool {
