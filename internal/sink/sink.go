@@ -94,7 +94,10 @@ type Run struct {
 }
 
 // Mark returns the position of a sink that has just taken r.
-func (r *Run) Mark() Mark { return Mark{r.Number, r.ID} }
+func (r *Run) Mark() Mark { return MarkOf(r.Run) }
+
+// MarkOf is Mark for a run without its changes.
+func MarkOf(run schemas.Run) Mark { return Mark{Run: run.Number, ID: run.ID} }
 
 // Each calls do for every event that the mode sends of run; seq counts from 1.
 func (m Mode) Each(ctx context.Context, run *Run, do func(seq int64, op schemas.Op, c schemas.Change) error) error {

@@ -104,8 +104,7 @@ func (l *Loader) Report() ([]Loaded, error) {
 
 // isCurrent reports whether a target was last seen with the newest run.
 func (l *Loader) isCurrent(s *Sink) bool {
-	newest := l.Newest()
-	return s.At.Run > 0 && s.At.Mark == sink.Mark{Run: newest.Number, ID: newest.ID}
+	return s.At.Run > 0 && s.At.Mark == sink.MarkOf(l.Newest())
 }
 
 func (l *Loader) apply(ctx context.Context, s *Sink) error {
@@ -235,7 +234,7 @@ func (l *Loader) Runs(context.Context) (runs []schemas.Run, err error) {
 
 // Snapshot implements Supply. Compaction may have taken any but the newest.
 func (l *Loader) Snapshot(_ context.Context, at sink.Mark) (*sink.Run, error) {
-	if newest := l.Newest(); at.Run > 0 && at == (sink.Mark{Run: newest.Number, ID: newest.ID}) {
+	if newest := l.Newest(); at.Run > 0 && at == sink.MarkOf(newest) {
 		return new(l.folded(l.spans, newest)), nil
 	}
 	return nil, nil

@@ -52,13 +52,13 @@ type step struct {
 	warning  string // for the user
 }
 
-// Astray says that no run on offer follows on from where a sink is.
-type Astray struct{ why string }
+// astrayError says that no run on offer follows on from where a sink is.
+type astrayError struct{ why string }
 
-func (a *Astray) Error() string { return a.why }
+func (a *astrayError) Error() string { return a.why }
 
 // astray is for a sink that holds what the runs on offer cannot explain.
-func astray(format string, args ...any) error { return &Astray{fmt.Sprintf(format, args...)} }
+func astray(format string, args ...any) error { return &astrayError{fmt.Sprintf(format, args...)} }
 
 // gap is for a sink that is merely further behind than the runs on offer reach.
 func gap(format string, args ...any) error { return sink.NeedsRepair("%w", astray(format, args...)) }

@@ -103,7 +103,7 @@ func (s *Sink) dig(ctx context.Context) error {
 }
 
 func isAstray(err error) bool {
-	_, is := errors.AsType[*Astray](err)
+	_, is := errors.AsType[*astrayError](err)
 	return is
 }
 

@@ -41,7 +41,7 @@ func (r repairer) findPosition(ctx context.Context, s *delivery.Sink, runs []sch
 			return errMoved(err)
 		}
 	}
-	s.At = sink.Position{Mark: markOf(runs[i])}
+	s.At = sink.Position{Mark: sink.MarkOf(runs[i])}
 	return nil
 }
 

@@ -36,10 +36,10 @@ func (r repairer) approach(ctx context.Context, s *delivery.Sink) (*sink.Run, er
 		}
 	}
 	last := runs[len(runs)-1]
-	if s.Follower && r.Set != nil && !r.DryRun && s.At.Mark != markOf(last) && r.Set.Sinks[0].At.Mark != markOf(last) {
+	if s.Follower && r.Set != nil && !r.DryRun && s.At.Mark != sink.MarkOf(last) && r.Set.Sinks[0].At.Mark != sink.MarkOf(last) {
 		return nil, fmt.Errorf("it follows the topic, which is not known to have run %d; see to that first", last.Number)
 	}
-	newest, err := r.supply().Snapshot(ctx, markOf(last))
+	newest, err := r.supply().Snapshot(ctx, sink.MarkOf(last))
 	if newest == nil || err != nil {
 		return nil, cmp.Or(err, fault.Busy("another run has pruned run %d meanwhile; try again", last.Number))
 	}
@@ -55,8 +55,6 @@ func (r repairer) mend(ctx context.Context, s *delivery.Sink, newest *sink.Run) 
 	}
 	return m, errMoved(err)
 }
-
-func markOf(run schemas.Run) sink.Mark { return sink.Mark{Run: run.Number, ID: run.ID} }
 
 // refuseAhead covers the targets that "load" feeds; the others have been asked before anything was changed.
 func (r repairer) refuseAhead(ctx context.Context, s *delivery.Sink) error {
