@@ -62,8 +62,8 @@ func (d disk) walk(ctx context.Context, folder string, visit func(Ref) error) er
 	return nil
 }
 
-// Open opens a regular file on the disk.
-func Open(path string) (*File, error) {
+// openOnDisk opens a regular file.
+func openOnDisk(path string) (*File, error) {
 	// Opening a pipe would block, and nothing tells whether its writer finished.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fault.Config(`%s is not a regular file; name one in "file"`, path)

@@ -6,11 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 var sepLine = regexp.MustCompile(`^"?(?i:sep)=([[:punct:]\t ])"?[,;\t|]*[\r\n]`)
@@ -118,7 +118,7 @@ func unlikeRows(text []byte, above []candidate, header candidate) bool {
 	if len(below) == 0 || slices.ContainsFunc(below, func(c candidate) bool { return !c.rule && !hasDigit(c.names[0]) }) {
 		return false
 	}
-	descending := func(a, b candidate) int { return strings.Compare(fold(b.names[0]), fold(a.names[0])) }
+	descending := func(a, b candidate) int { return strings.Compare(file.Fold(b.names[0]), file.Fold(a.names[0])) }
 	return len(above) == 1 || !slices.IsSortedFunc(append(slices.Clip(above), header), descending)
 }
 
@@ -193,40 +193,14 @@ func (s Source) noHeader(f *input, searched []byte, widest candidate) error {
 	return fault.Config(`no header: none of the first %d rows holds the key's columns %q; check "key", "delimiter" and the header's quotes, or name the columns in "header" if the file has none%s%s`, maxHeadLines, s.Key, lack, hint)
 }
 
-// spell returns the column name for each cell of a header: "" for an empty one.
-func (s Source) spell(cells []string) []string {
-	known, spelling := map[string]bool{}, map[string]string{}
-	for _, name := range slices.Backward(slices.Concat(s.Key, s.Known)) {
-		known[name], spelling[fold(name)] = true, name
-	}
-	// A name that the header has exactly is not given to another cell as well.
-	names, exact := make([]string, len(cells)), map[string]bool{}
-	for i, cell := range cells {
-		if !known[cell] {
-			cell = trim(cell)
-		}
-		names[i], exact[cell] = cell, true
-	}
-	for i, name := range names {
-		if other, ok := spelling[fold(name)]; ok && !known[name] && !exact[other] {
-			names[i] = other
-		}
-	}
-	return names
-}
-
-// trim removes padding, and the byte-order marks that joining files leaves.
+// trim is file.Trim for a string, and quick where there is no padding.
 func trim(cell string) string {
 	if n := len(cell); n > 0 && isInk(cell[0]) && isInk(cell[n-1]) {
 		return cell
 	}
-	return strings.TrimFunc(cell, isPadding)
+	return strings.TrimFunc(cell, file.IsPadding)
 }
 
-func isPadding(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
-
 func isInk(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
-
-func fold(name string) string { return strings.ToLower(strings.ToUpper(trim(name))) }
 
 func sameName(a, b string) bool { return strings.EqualFold(trim(a), trim(b)) }

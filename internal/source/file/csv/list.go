@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 // list follows a file that is laid out for reading, as SAP GUI saves one: cells between "|",
@@ -22,7 +24,7 @@ type list struct {
 // titleOf leaves out what differs from page to page.
 func titleOf(cells []string) string {
 	return strings.Map(func(r rune) rune {
-		if isPadding(r) || unicode.IsDigit(r) {
+		if file.IsPadding(r) || unicode.IsDigit(r) {
 			return -1
 		}
 		return r

@@ -1,13 +1,13 @@
 package csv
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/fulldelta/fulldelta/internal/source/file"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -157,7 +157,7 @@ func (t *tally) see(text []byte) {
 	if text[0] == ' ' {
 		t.spaced++
 	}
-	if len(bytes.TrimFunc(text, isPadding)) < len(text) {
+	if len(file.Trim(text)) < len(text) {
 		t.padded++
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 // records reads the rows below the header, as text.
@@ -47,7 +48,7 @@ func (s Source) readHeader(ctx context.Context, f *input) (*records, error) {
 	r.splitter = newSplitter(io.MultiReader(bytes.NewReader(f.head[found.offset:]), f.rest), found.delimiter, f.lineAt(found.offset))
 	r.afterCR = bytes.HasSuffix(f.head[:found.offset], []byte("\r"))
 	if len(s.Header) > 0 {
-		err = r.setHeader(s.spell(s.Header))
+		err = r.setHeader(file.Spell(s.Header, s.Key, s.Known))
 	} else {
 		err = s.takeHeader(ctx, r, found)
 	}
@@ -81,7 +82,7 @@ func (s Source) takeHeader(ctx context.Context, r *records, found candidate) (er
 	if err := r.file.checkText(r.cells.data, r.headerLine); err != nil {
 		return err
 	}
-	if err := r.setHeader(s.spell(r.texts())); err != nil {
+	if err := r.setHeader(file.Spell(r.texts(), s.Key, s.Known)); err != nil {
 		return err
 	}
 	r.style, err = s.styleOf(ctx, r.file, found, len(r.header))
@@ -178,7 +179,7 @@ func (r *records) isData() (bool, error) {
 func (r *records) trimCells() {
 	r.spare.reset()
 	for i := range r.cells.count() {
-		r.spare.add(bytes.TrimFunc(r.cells.at(i), isPadding))
+		r.spare.add(file.Trim(r.cells.at(i)))
 	}
 	r.cells, r.spare = r.spare, r.cells
 }
@@ -194,7 +195,7 @@ func (r *records) isSkipped() bool {
 		if s.place >= n {
 			continue
 		}
-		if text := bytes.TrimFunc(r.cells.at(s.place), isPadding); s.texts[string(text)] && (len(text) > 0 || !short) {
+		if text := file.Trim(r.cells.at(s.place)); s.texts[string(text)] && (len(text) > 0 || !short) {
 			return true
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 // pieces are byte strings in one buffer, with one ASCII byte after each, which
@@ -141,7 +143,7 @@ func (s *splitter) next() (bool, error) {
 // quoteInCell takes a quote that is not a cell's first byte, and returns where the splitter then stands.
 func (s *splitter) quoteInCell() (int, error) {
 	start := s.cells.ends[s.cells.count()]
-	switch before := bytes.TrimRightFunc(s.cells.data[start:], isPadding); {
+	switch before := bytes.TrimRightFunc(s.cells.data[start:], file.IsPadding); {
 	case string(before) == "=":
 		return 0, badLine(s.line, `a cell starts with =", so it may be text or a spreadsheet's formula; export plain values, or put the whole cell in quotes and double those inside it`)
 	case len(before) > 0:

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/source/cell"
+	"github.com/fulldelta/fulldelta/internal/source/file"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -46,7 +46,7 @@ func (s Source) trims() bool { return s.Trim != nil && *s.Trim }
 
 func (s Source) trimmed(text []byte) []byte {
 	if s.trims() {
-		return trim(text)
+		return file.Trim(text)
 	}
 	return text
 }
@@ -73,7 +73,7 @@ func (f *field) convert() error {
 		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
 	}
 	if f.trim {
-		text = trim(text)
+		text = file.Trim(text)
 	}
 	if isTemporal(c.scalar.Kind) && isTemporal(f.want) && !slices.Contains(f.spelling.NullIf, string(text)) {
 		return f.convertTime(text)
@@ -95,9 +95,4 @@ func (f *field) convertTime(text []byte) error {
 		text = c.text()
 	}
 	return f.parser.Parse(f.to, text)
-}
-
-// trim drops what counts as padding in a CSV file.
-func trim(text []byte) []byte {
-	return bytes.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
 }

@@ -2,7 +2,8 @@
 // refused, and any damage that shows is an error. It knows nothing of paths, parts, state or sinks.
 //
 // parquet-go decodes the footer and the pages' headers. The pages are decoded here, a few values
-// at a time, since the library holds a whole page of every column and allocates what a page claims.
+// at a time, since the library holds a whole page of every column, and allocates whatever size a
+// page claims: a wide or damaged file would exhaust the memory.
 package parquet
 
 import (

@@ -132,7 +132,7 @@ func (r *rows) skip(texts file.SkipRows) error {
 func (r *rows) skipped() bool {
 	for _, c := range r.skips {
 		whole := c.text()
-		bare := trim(whole)
+		bare := file.Trim(whole)
 		for _, text := range c.skip {
 			if text == string(bare) || text == string(whole) {
 				return true

@@ -143,7 +143,7 @@ func TestSharedStringsSpill(t *testing.T) {
 	for i := range count {
 		xml.WriteString("<si><t>" + text(i) + "</t></si>")
 	}
-	f, err := file.Open(withRows("").with("xl/strings.xml", "<sst>"+xml.String()+"</sst>").save(t))
+	f, err := file.At(withRows("").with("xl/strings.xml", "<sst>"+xml.String()+"</sst>").save(t)).Open(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

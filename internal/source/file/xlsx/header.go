@@ -3,11 +3,10 @@ package xlsx
 import (
 	"bytes"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 // header names a sheet's columns.
@@ -77,9 +76,9 @@ func readHead(b *book, t tab) (head []headRow, err error) {
 
 // find returns the column that holds a name, or -1.
 func (r headRow) find(name string) int {
-	name = fold(name)
+	name = file.Fold(name)
 	for _, v := range r.values {
-		if fold(string(v.text)) == name {
+		if file.Fold(string(v.text)) == name {
 			return v.column
 		}
 	}
@@ -145,7 +144,7 @@ func (s Source) noHeader(head []headRow) error {
 	row, _ := guessHeader(head)
 	var names []string
 	for _, v := range row.values {
-		names = append(names, string(trim(v.text)))
+		names = append(names, string(file.Trim(v.text)))
 	}
 	missing := row.lacks(s.Key)
 	return fault.Config(`no header: none of the first %d rows holds the key's columns %q; check "key" and "sheet", or set "header" if there is none. Row %d lacks %q%s`,
@@ -180,37 +179,15 @@ func (s Source) newHeader(row headRow) (*header, error) {
 			cells, h.places = append(cells, string(v.text)), append(h.places, v.column)
 		}
 	}
-	h.names = s.spell(cells)
+	h.names = file.Spell(cells, s.Key, s.Known)
 	at := map[string]int{}
 	for i, name := range h.names {
 		if first, twice := at[name]; twice {
 			return nil, fault.Config("columns %s and %s of the header are both called %.60q; give one another name", letters(first), letters(h.places[i]), fault.Data(name))
 		}
-		at[name], h.folded[fold(name)] = h.places[i], i
+		at[name], h.folded[file.Fold(name)] = h.places[i], i
 	}
 	return h, nil
-}
-
-// spell returns the column name for each cell of a header.
-func (s Source) spell(cells []string) []string {
-	known, spelling := map[string]bool{}, map[string]string{}
-	for _, name := range slices.Backward(slices.Concat(s.Key, s.Known)) {
-		known[name], spelling[fold(name)] = true, name
-	}
-	// A name that the header has exactly is not given to another cell as well.
-	names, exact := make([]string, len(cells)), map[string]bool{}
-	for i, cell := range cells {
-		if !known[cell] {
-			cell = strings.TrimFunc(cell, isPadding)
-		}
-		names[i], exact[cell] = cell, true
-	}
-	for i, name := range names {
-		if other, ok := spelling[fold(name)]; ok && !known[name] && !exact[other] {
-			names[i] = other
-		}
-	}
-	return names
 }
 
 func (h *header) columns() []source.Column {
@@ -226,14 +203,6 @@ func (h *header) index(name string) (int, bool) {
 	if i := slices.Index(h.names, name); i >= 0 {
 		return i, true
 	}
-	i, ok := h.folded[fold(name)]
+	i, ok := h.folded[file.Fold(name)]
 	return i, ok
-}
-
-func isPadding(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
-
-func trim(text []byte) []byte { return bytes.TrimFunc(text, isPadding) }
-
-func fold(name string) string {
-	return strings.ToLower(strings.ToUpper(strings.TrimFunc(name, isPadding)))
 }

@@ -115,7 +115,7 @@ func (t *table) takeRow() (bool, error) {
 		if c.kind == noValue {
 			return false, t.badCell(skip.name, errNoValue)
 		}
-		if slices.ContainsFunc(skip.texts, func(text string) bool { return bytes.Equal(trim([]byte(text)), trim(c.text)) }) {
+		if slices.ContainsFunc(skip.texts, func(text string) bool { return bytes.Equal(file.Trim([]byte(text)), file.Trim(c.text)) }) {
 			return false, nil
 		}
 	}
@@ -147,7 +147,7 @@ func (t *table) place() (stray *value) {
 			i++
 		}
 		if t.trim {
-			v.text = trim(v.text)
+			v.text = file.Trim(v.text)
 		}
 		if i < len(places) && places[i] == v.column {
 			t.cells[i] = v
@@ -162,7 +162,7 @@ func (t *table) place() (stray *value) {
 func (t *table) isRule() bool {
 	long := false
 	for _, v := range t.sheet.values {
-		text := trim(v.text)
+		text := file.Trim(v.text)
 		if v.kind != textValue || len(bytes.Trim(text, "-=")) > 0 {
 			return false
 		}
@@ -174,12 +174,12 @@ func (t *table) isRule() bool {
 // countNames counts the row's first cells that are names of the header, and those among them that are under their own.
 func (t *table) countNames() (names, inPlace int) {
 	for i, c := range t.cells {
-		name := fold(string(c.text))
+		name := file.Fold(string(c.text))
 		if _, ok := t.header.folded[name]; !ok {
 			break
 		}
 		names++
-		if name == fold(t.header.names[i]) {
+		if name == file.Fold(t.header.names[i]) {
 			inPlace++
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fulldelta/fulldelta/internal/source/file"
 )
 
 // kind says what a cell holds.
@@ -29,7 +31,7 @@ type value struct {
 	number float64 // of a numberValue
 }
 
-func (v value) blank() bool { return v.kind == textValue && len(trim(v.text)) == 0 }
+func (v value) blank() bool { return v.kind == textValue && len(file.Trim(v.text)) == 0 }
 
 // appendNumber appends the shortest text that reads as n, filled with zeros as the format asks.
 func appendNumber(dst []byte, n float64, f format) []byte {
