@@ -4,21 +4,11 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/source/file"
 )
-
-var (
-	amount     = regexp.MustCompile(`^[-(]?\d[\d.,' ]*[-)]?$`)
-	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum|(gesamt|zwischen)?summe|gesamt|(gesamt)?ergebnis|(overall )?result):?$|^\*+$`)
-	unit       = regexp.MustCompile(`^([\[(]\D{1,12}[\])]|EUR|USD|GBP|CHF|JPY|CNY|[%€$£]|(?i:[km]?g|[kcm]?m[23²³]?|m?l|t|h|pcs?|pieces|st|stk|stück|ea))$`)
-)
-
-// maxLabel is longer than any text that totalLabel matches, but for a row of stars.
-const maxLabel = 20
 
 // mark is a text in a column.
 type mark struct {
@@ -44,7 +34,7 @@ func findSkips(ctx context.Context, survey *file.Survey) (skips, error) {
 // skipSearch is what a file's rows have shown so far.
 type skipSearch struct {
 	rows           int
-	first          []string
+	first          [][]byte
 	numbers, texts []int // in each column, below the first row and near it
 
 	totals map[mark]int  // the rows with such a label, and otherwise only amounts
@@ -62,14 +52,14 @@ func (s *skipSearch) see(cells [][]byte) bool {
 		text := bytes.TrimSpace(cell)
 		switch {
 		case s.rows == 1:
-			s.first = append(s.first, string(text))
+			s.first = append(s.first, bytes.Clone(text))
 		case s.rows > unitRows || len(text) == 0:
-		case amount.Match(text):
+		case file.IsAmount(text):
 			s.numbers[i]++
 		default:
 			s.texts[i]++
 		}
-		isLabel := len(text) > 0 && len(text) < maxLabel && i < maxTogether && text[len(text)-1]-'0' > 9 && totalLabel.Match(text)
+		isLabel := i < maxTogether && file.IsTotalLabel(text)
 		if isLabel || i == 0 && len(text) == 0 && s.rows > 1 {
 			s.seeLabel(mark{i, string(text)}, cells)
 		}
@@ -78,18 +68,7 @@ func (s *skipSearch) see(cells [][]byte) bool {
 }
 
 func (s *skipSearch) seeLabel(label mark, cells [][]byte) {
-	amounts, others := 0, 0
-	for i, cell := range cells {
-		switch text := bytes.TrimSpace(cell); {
-		case i == label.column || len(text) == 0 || unit.Match(text):
-		case i > label.column && amount.Match(text):
-			amounts++
-		default:
-			others++
-		}
-	}
-	// SAP's stars mark a subtotal, beside the name of its group.
-	if amounts == 0 || others > 0 && !strings.HasPrefix(label.text, "*") {
+	if !file.AddsUp(cells, label.column) {
 		s.data[label] = true
 		return
 	}
@@ -109,12 +88,12 @@ func (s *skipSearch) found() (found skips) {
 			found = append(found, label)
 		}
 	}
-	if slices.ContainsFunc(s.first, amount.MatchString) {
+	if slices.ContainsFunc(s.first, file.IsAmount) {
 		return found
 	}
 	for i, text := range s.first {
-		if s.numbers[i] > 0 && s.texts[i] == 0 && unit.MatchString(text) {
-			return append(found, mark{i, text})
+		if s.numbers[i] > 0 && s.texts[i] == 0 && file.IsUnit(text) {
+			return append(found, mark{i, string(text)})
 		}
 	}
 	return found

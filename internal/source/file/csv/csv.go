@@ -79,7 +79,7 @@ func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 		Estimate: max(f.estimateLines()-int64(records.line-1), 0),
 		Close:    func() { cancel(); f.Close() },
 	}
-	shared := &reading{view: view, records: records}
+	shared := &reading{view: view, source: s, records: records}
 	scan.Streams, err = shared.streams(max(1, min(s.Parallel, int(f.Size()/streamBytes))), layout, s.DecimalSeparator)
 	if err != nil {
 		cancel()

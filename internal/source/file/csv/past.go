@@ -83,7 +83,7 @@ func (p *Past) note(what string) {
 
 // keepPadding warns of padding that stays. Where masks may hide it, the next run is told.
 func (p *Past) keepPadding(path string) {
-	p.warn(keptPadding, path)
+	p.Warn(keptPadding, path)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.Masked {
@@ -91,13 +91,16 @@ func (p *Past) keepPadding(path string) {
 	}
 }
 
-// warn gives each warning once.
-func (p *Past) warn(message, path string) {
+// Warn gives each warning once in a read, of however many files. A nil Past gives none.
+func (p *Past) Warn(message, path string, attrs ...any) {
+	if p == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.Log != nil && !slices.Contains(p.warned, message) {
 		p.warned = append(p.warned, message)
-		p.Log.Warn(message, "file", path)
+		p.Log.Warn(message, append([]any{"file", path}, attrs...)...)
 	}
 }
 

@@ -58,7 +58,7 @@ func (s Source) readHeader(ctx context.Context, f *input) (*records, error) {
 	r.dropsRules = func() (bool, error) {
 		drops, err := s.Past.drops(ctx, droppedRules, func(h held) bool { return h.rule })
 		if err == nil && !drops {
-			s.Past.warn(keptRule, s.File.Path)
+			s.Past.Warn(keptRule, s.File.Path)
 		}
 		return drops, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/internal/source/cell"
+	"github.com/fulldelta/fulldelta/internal/source/file"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -16,10 +17,15 @@ import (
 // rows, and then type their batches at the same time.
 type reading struct {
 	view    context.Context // ends with Open's context, or on Close
+	source  Source
 	records *records
 
 	splitting sync.Mutex
 	typing    sync.WaitGroup // the batches that have been split and not yet typed
+
+	// Of the last row that has been split.
+	totalIn   string // as SkipRows.TotalIn gives it
+	totalLine int
 
 	mu      sync.Mutex
 	ended   bool
@@ -40,6 +46,17 @@ func (r *reading) outcome() (ended bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.ended, r.err
+}
+
+// finish returns the outcome of a reading that has ended, once all its batches are typed.
+func (r *reading) finish() error {
+	r.typing.Wait()
+	_, err := r.outcome()
+	err = cmp.Or(r.view.Err(), err)
+	if err == nil && r.totalIn != "" {
+		r.source.Past.Warn(file.KeptTotal, r.source.File.Path, "line", r.totalLine, "column", r.totalIn)
+	}
+	return err
 }
 
 // stream yields a share of the rows.
@@ -91,9 +108,7 @@ func (s *stream) Next(ctx context.Context) (schemas.Row, bool, error) {
 			return schemas.Row{}, false, err
 		}
 		if !s.split() {
-			s.typing.Wait()
-			_, err := s.outcome()
-			return schemas.Row{}, false, cmp.Or(s.view.Err(), err)
+			return schemas.Row{}, false, s.finish()
 		}
 		s.encode()
 		s.typing.Done()
@@ -131,7 +146,21 @@ func (s *stream) split() bool {
 		}
 		s.cells.data = append(s.cells.data, r.cells.data[:ends[len(ends)-1]]...)
 	}
+	s.noteTotal()
 	return true
+}
+
+// noteTotal looks at the batch's last row, which may be the file's.
+func (s *stream) noteTotal() {
+	if len(s.lines) == 0 {
+		return
+	}
+	r, last := s.records, len(s.lines)-1
+	cells := make([][]byte, len(r.places))
+	for i, place := range r.places {
+		cells[i] = s.cells.at(last*len(r.header) + place)
+	}
+	s.totalIn, s.totalLine = s.source.SkipRows.TotalIn(r.names, cells), s.lines[last]
 }
 
 func (s *stream) encode() {

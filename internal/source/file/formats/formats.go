@@ -60,7 +60,7 @@ var all = []Format{
 		return parquet.Source{File: f, Parallel: s.Parallel, SkipRows: s.SkipRows, Trim: s.Trim, DecimalSeparator: s.DecimalSeparator}
 	}},
 	{Name: "xlsx", endings: []string{".xlsx", ".xlsm"}, takes: []string{"header", "sheet"}, Source: func(f file.Ref, s Settings) Source {
-		return xlsx.Source{File: f, Sheet: s.Sheet, DecimalSeparator: s.DecimalSeparator, TempDir: s.TempDir,
+		return xlsx.Source{File: f, Sheet: s.Sheet, DecimalSeparator: s.DecimalSeparator, TempDir: s.TempDir, Warn: s.Past.Warn,
 			Header: s.Header, Trim: s.Trim, SkipRows: s.SkipRows, Key: s.Key, Known: s.Known}
 	}},
 }

@@ -25,10 +25,16 @@ var errNoValue = errors.New("its formula has no stored result; open the workbook
 
 // stream yields a table's rows.
 type stream struct {
+	source Source
 	table  *table
 	fields []field
 	codec  *schemas.Codec
 	values []schemas.Value
+
+	// Of the last row.
+	texts    [][]byte
+	totalIn  string // as SkipRows.TotalIn gives it
+	totalRow int
 
 	ended bool
 	err   error
@@ -36,9 +42,9 @@ type stream struct {
 
 var _ file.Placed = (*stream)(nil)
 
-func newStream(t *table, layout *source.Layout, decimalSeparator string) (*stream, error) {
-	s := &stream{table: t, codec: schemas.NewCodec(layout.Table), values: layout.Blank()}
-	typed := cell.Options{DecimalSeparator: decimalSeparator, Marks: new(cell.Marks)}
+func newStream(of Source, t *table, layout *source.Layout) (*stream, error) {
+	s := &stream{source: of, table: t, codec: schemas.NewCodec(layout.Table), values: layout.Blank()}
+	typed := cell.Options{DecimalSeparator: of.DecimalSeparator, Marks: new(cell.Marks)}
 	for i, from := range layout.Fields {
 		if from.From < 0 {
 			continue
@@ -63,7 +69,20 @@ func (s *stream) Next(ctx context.Context) (schemas.Row, bool, error) {
 	if !ok {
 		s.ended, s.err = true, s.table.explain(err)
 	}
+	if !ok && s.err == nil && s.totalIn != "" && s.source.Warn != nil {
+		s.source.Warn(file.KeptTotal, s.source.File.Path, "row", s.totalRow, "column", s.totalIn)
+	}
 	return row, ok, s.err
+}
+
+// noteTotal looks at a row that may be the sheet's last.
+func (s *stream) noteTotal() {
+	t := s.table
+	s.texts = s.texts[:0]
+	for _, c := range t.cells {
+		s.texts = append(s.texts, c.text)
+	}
+	s.totalIn, s.totalRow = s.source.SkipRows.TotalIn(t.header.names, s.texts), t.sheet.row
 }
 
 func (s *stream) nextRow() (schemas.Row, bool, error) {
@@ -82,6 +101,7 @@ func (s *stream) nextRow() (schemas.Row, bool, error) {
 		// A key is often empty because it is merged with the one above.
 		return schemas.Row{}, false, cmp.Or(t.finish(), fault.Refused("%s: %w", s.Place(), err))
 	}
+	s.noteTotal()
 	return row, true, nil
 }
 

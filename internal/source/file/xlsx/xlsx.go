@@ -51,6 +51,8 @@ type Source struct {
 	Trim     *bool    // nil if it is not set
 	SkipRows file.SkipRows
 
+	Warn func(message, path string, attrs ...any) // may be nil
+
 	// Key names the columns by which the header is found. A header cell that is
 	// one of Key or Known but for case or padding takes that spelling.
 	Key, Known []string
@@ -74,7 +76,7 @@ func (s Source) Open(ctx context.Context, plan source.Planner) (_ *source.Scan, 
 	if err != nil {
 		return nil, err
 	}
-	rows, err := newStream(t, layout, s.DecimalSeparator)
+	rows, err := newStream(s, t, layout)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.File.Path, err)
 	}
