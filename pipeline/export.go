@@ -8,11 +8,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
+	"github.com/fulldelta/fulldelta/internal/shell"
 	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/publish"
 )
@@ -99,16 +99,6 @@ func exportNeeds(dir string, needs sink.Needs) error {
 	return nil
 }
 
-var plainWord = regexp.MustCompile(`^[\w.,=:-]+$`)
-
-// shellWord quotes a text that a shell would not leave as it is.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 // The scripts do not quote a topic's name: the config admits no character in it that a shell reads.
 func topicsScript(topics []sink.TopicSpec) string {
 	var script strings.Builder
@@ -124,7 +114,7 @@ set -e
 			fmt.Fprintf(&script, " --replication-factor %d", t.Replicas)
 		}
 		for _, name := range slices.Sorted(maps.Keys(t.Settings)) {
-			fmt.Fprintf(&script, " --config %s", shellWord(name+"="+t.Settings[name]))
+			fmt.Fprintf(&script, " --config %s", shell.Word(name+"="+t.Settings[name]))
 		}
 		script.WriteString("\n")
 	}

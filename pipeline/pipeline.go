@@ -7,11 +7,10 @@ package pipeline
 
 import (
 	"log/slog"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/shell"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/connect"
 )
@@ -61,16 +60,12 @@ func Open(path string, o Options) (*Pipeline, error) {
 	return &Pipeline{config: c, log: o.Log, pool: connect.New(c, policy), configFlag: configFlag(path), sources: o.Sources, progress: o.Progress}, nil
 }
 
-var plainPath = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // configFlag names a configuration on a command line, quoted for a POSIX shell.
 func configFlag(path string) string {
 	if path == "producer.yaml" {
 		return ""
-	} else if !plainPath.MatchString(path) {
-		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
-	return " -c " + path
+	return " -c " + shell.Word(path)
 }
 
 // Close closes the connections.

@@ -3,8 +3,8 @@ package schemas
 import (
 	"encoding/json"
 	"fmt"
+	"hash/crc64"
 	"strings"
-	"sync"
 )
 
 // Format is the shape of an event's value.
@@ -129,23 +129,12 @@ func (w schemaWriter) columnType(t Type) string {
 	return fmt.Sprintf(`{"type":"%s","logicalType":%s}`, t.Kind.primitive(), logical)
 }
 
-const emptyFingerprint = 0xc15d213aa4d7a795
+// emptyFingerprint is both the start and the polynomial of CRC-64-AVRO.
+const emptyFingerprint uint64 = 0xc15d213aa4d7a795
 
-var fingerprintTable = sync.OnceValue(func() (table [256]uint64) {
-	for i := range table {
-		sum := uint64(i)
-		for range 8 {
-			sum = sum>>1 ^ emptyFingerprint&-(sum&1)
-		}
-		table[i] = sum
-	}
-	return table
-})
+var fingerprintTable = crc64.MakeTable(emptyFingerprint)
 
+// fingerprint undoes the inversions that package crc64 makes at either end, and Avro does not.
 func fingerprint(canonical string) uint64 {
-	sum, table := uint64(emptyFingerprint), fingerprintTable()
-	for i := range len(canonical) {
-		sum = sum>>8 ^ table[byte(sum)^canonical[i]]
-	}
-	return sum
+	return ^crc64.Update(^emptyFingerprint, fingerprintTable, []byte(canonical))
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/fulldelta/fulldelta/internal/shell"
 	"github.com/fulldelta/fulldelta/pipeline"
 )
 
@@ -67,8 +67,6 @@ writes the file named by -c. A password is never written: the URL then comes fro
 	return command
 }
 
-var shellWord = regexp.MustCompile(`^[\w./:-]+$`)
-
 func initializedText(r pipeline.Initialized, namesFile, toKafka bool) string {
 	var notes, steps string
 	ready, look := 0, "show"
@@ -89,10 +87,8 @@ func initializedText(r pipeline.Initialized, namesFile, toKafka bool) string {
 	}
 	first := slices.IndexFunc(r.Tables, func(t pipeline.ProposedTable) bool { return t.LeftOut == "" })
 	producer := "producer"
-	if namesFile && shellWord.MatchString(r.File) {
-		producer += " -c " + r.File
-	} else if namesFile {
-		producer += " -c '" + strings.ReplaceAll(r.File, "'", `'\''`) + "'"
+	if namesFile {
+		producer += " -c " + shell.Word(r.File)
 	}
 	if ready == 0 {
 		steps += fmt.Sprintf("  # edit %s, which needs at least one table\n", r.File)

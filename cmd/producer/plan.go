@@ -64,7 +64,7 @@ func plansText(plans []pipeline.Plan) string {
 	return details.String() + tableText("TABLE ROWS INSERTS UPDATES DELETES STATUS", rows)
 }
 
-var planSigns = map[string]string{"c": "+", "u": "~", "d": "-"}
+var planSigns = map[string]string{"c": "+", "d": "-"}
 
 func planLines(p pipeline.Plan) []string {
 	lines := []string{fmt.Sprintf("%s, run %d:", p.Table, p.Run)}

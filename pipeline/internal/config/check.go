@@ -28,11 +28,16 @@ func (b *S3) check(s *section) {
 
 // together refuses either of two settings without the other.
 func (s *section) together(a, b string) {
-	if s.find(a).value == nil {
-		a, b = b, a
-	}
-	if s.known && s.find(a).value != nil && s.find(b).value == nil {
-		s.refuse(a, "%q needs %q beside it", a, b)
+	s.onlyBeside(a, b)
+	s.onlyBeside(b, a)
+}
+
+// onlyBeside refuses settings that would have no effect without another.
+func (s *section) onlyBeside(needed string, names ...string) {
+	for _, name := range names {
+		if s.known && s.find(name).value != nil && s.find(needed).value == nil {
+			s.refuse(name, "%q needs %q beside it", name, needed)
+		}
 	}
 }
 

@@ -33,9 +33,6 @@ type Config struct {
 	Groups        []*Group              // likewise
 }
 
-// InBucket reports whether State is an s3:// URL.
-func (c *Config) InBucket() bool { return IsBucket(c.State) }
-
 // IsBucket reports whether a place is an s3:// URL.
 func IsBucket(place string) bool { return bucketURL.MatchString(place) }
 

@@ -87,7 +87,7 @@ func (r *Registry) check(s *section) {
 	r.Password = strings.TrimRight(r.Password, "\r\n")
 	s.together("username", "password")
 	r.checkOAuth(s)
-	onlyBeside(s, "token_url", oauthSettings[1:]...)
+	s.onlyBeside("token_url", oauthSettings[1:]...)
 	for _, name := range slices.Sorted(maps.Keys(r.Extensions)) {
 		if name != "logicalCluster" && name != "identityPoolId" {
 			s.refuse("extensions", `the schema registry takes only the extensions "logicalCluster" and "identityPoolId", not %s`, quote(name))
@@ -110,10 +110,15 @@ func (r *Registry) check(s *section) {
 
 func (t *TLS) check(s *section) {
 	s.together("cert_file", "key_file")
-	for name, path := range map[string]string{"ca_file": t.CAFile, "cert_file": t.CertFile, "key_file": t.KeyFile} {
-		if strings.Contains(path, "-----BEGIN") {
-			s.refuse(name, "%q takes the path of a PEM file, not its contents", name)
-		}
+	s.refusePEM("ca_file", t.CAFile)
+	s.refusePEM("cert_file", t.CertFile)
+	s.refusePEM("key_file", t.KeyFile)
+}
+
+// refusePEM refuses a certificate or a key that stands in the place of its path.
+func (s *section) refusePEM(name, path string) {
+	if strings.Contains(path, "-----BEGIN") {
+		s.refuse(name, "%q takes the path of a PEM file, not its contents", name)
 	}
 }
 
@@ -159,7 +164,7 @@ func (a *SASL) check(s *section) {
 	case "aws-msk-iam":
 		needs, takes = nil, []string{"region", "access_key_id", "secret_access_key", "session_token"}
 		s.together("access_key_id", "secret_access_key")
-		onlyBeside(s, "access_key_id", "session_token")
+		s.onlyBeside("access_key_id", "session_token")
 	}
 	for _, name := range namesOf(settingsOf(reflect.TypeFor[SASL]()))[1:] {
 		given := s.find(name).value != nil
@@ -167,15 +172,6 @@ func (a *SASL) check(s *section) {
 			s.add(s.line, `"sasl" needs %q for the mechanism %s`, name, a.Mechanism)
 		} else if given && !slices.Contains(needs, name) && !slices.Contains(takes, name) {
 			s.refuse(name, "%q is not for the mechanism %s; leave it out", name, a.Mechanism)
-		}
-	}
-}
-
-// onlyBeside refuses settings that would have no effect without another.
-func onlyBeside(s *section, needed string, names ...string) {
-	for _, name := range names {
-		if s.known && s.find(name).value != nil && s.find(needed).value == nil {
-			s.refuse(name, "%q needs %q beside it", name, needed)
 		}
 	}
 }
@@ -202,9 +198,7 @@ func (o *OAuth) checkOAuth(s *section) {
 	if u, err := url.Parse(o.TokenURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
 		s.refuse("token_url", `"token_url" must have the form https://host/path, without a user`)
 	}
-	if strings.Contains(o.TokenCAFile, "-----BEGIN") {
-		s.refuse("token_ca_file", `"token_ca_file" takes the path of a PEM file, not its contents`)
-	}
+	s.refusePEM("token_ca_file", o.TokenCAFile)
 	for _, name := range slices.Sorted(maps.Keys(o.Extensions)) {
 		o.Extensions[name] = strings.TrimSpace(o.Extensions[name])
 		if !extensionName.MatchString(name) || name == "auth" {

@@ -89,10 +89,22 @@ func (p *Pool) Warehouse(name string) (db.Warehouse, retry.Policy, error) {
 }
 
 func (p *Pool) openStore() (store.Place, error) {
-	if !p.config.InBucket() {
+	if !config.IsBucket(p.config.State) {
 		return store.NewDisk(p.config.State), nil
 	}
-	o, err := p.BucketOptions("state", p.config.State)
+	return p.openBucket("state", p.config.State)
+}
+
+// openFilesBucket returns nil for a folder on a disk.
+func (p *Pool) openFilesBucket() (store.Place, error) {
+	if !config.IsBucket(p.config.Files.Dir) {
+		return nil, nil
+	}
+	return p.openBucket("files", p.config.Files.Dir)
+}
+
+func (p *Pool) openBucket(setting, url string) (store.Place, error) {
+	o, err := p.bucketOptions(setting, url)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +118,7 @@ func (p *Pool) Objects(url string) (*store.Objects, error) {
 	if known, ok := p.sources[url]; ok {
 		return known, nil
 	}
-	o, err := p.BucketOptions("file", url)
+	o, err := p.bucketOptions("file", url)
 	if err != nil {
 		return nil, err
 	}
@@ -118,8 +130,8 @@ func (p *Pool) Objects(url string) (*store.Objects, error) {
 	return objects, nil
 }
 
-// BucketOptions says how to reach the URL that a setting names.
-func (p *Pool) BucketOptions(setting, url string) (store.BucketOptions, error) {
+// bucketOptions says how to reach the URL that a setting names.
+func (p *Pool) bucketOptions(setting, url string) (store.BucketOptions, error) {
 	s3 := p.config.S3
 	return store.BucketOptions{URL: url, Setting: setting, Endpoint: s3.Endpoint, Region: s3.Region,
 		AccessKey: s3.AccessKey, SecretKey: s3.SecretKey, Timeout: s3.Timeout, TempDir: p.config.TempDir, Retry: p.retry}, s3.Unset

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/fulldelta/fulldelta/internal/sink"
-	"github.com/fulldelta/fulldelta/internal/store"
 	"github.com/fulldelta/fulldelta/pipeline/internal/config"
 	"github.com/fulldelta/fulldelta/pipeline/internal/delivery"
 	"github.com/fulldelta/fulldelta/publish"
@@ -57,18 +56,6 @@ func (p *Pool) Files(table string) (sink.Files, error) {
 	c := p.config.Files
 	bucket, err := p.filesBucket()
 	return sink.Files{Dir: c.Dir, Table: table, Bucket: bucket, Format: c.Format}, err
-}
-
-// openFilesBucket returns nil for a folder on a disk.
-func (p *Pool) openFilesBucket() (store.Place, error) {
-	if !config.IsBucket(p.config.Files.Dir) {
-		return nil, nil
-	}
-	o, err := p.BucketOptions("files", p.config.Files.Dir)
-	if err != nil {
-		return nil, err
-	}
-	return store.NewBucket(o)
 }
 
 // placeOf names the files' folder in a way that stays the same if it moves with the configuration.

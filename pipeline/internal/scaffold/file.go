@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -64,13 +63,13 @@ func (f File) Propose(ctx context.Context) (*Proposal, error) {
 	return &Proposal{Name: cmp.Or(f.Name, "feed"), Tables: []Table{t}}, nil
 }
 
-var placeholders = regexp.MustCompile(`\{date\}|\{timestamp\}`)
+var placeholders = strings.NewReplacer(file.Date, "", file.Timestamp, "")
 
 // tableName takes the last part of a path that names more than one of its files.
 func tableName(path string) string {
 	for _, part := range slices.Backward(strings.Split(filepath.ToSlash(path), "/")) {
 		stem, _, _ := strings.Cut(part, ".")
-		if undated := placeholders.ReplaceAllString(stem, ""); undated != stem {
+		if undated := placeholders.Replace(stem); undated != stem {
 			stem = strings.Trim(undated, "_- ")
 		}
 		if stem != "" && !strings.Contains(stem, "*") && !strings.HasSuffix(stem, "=") {
