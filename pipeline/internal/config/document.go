@@ -11,9 +11,6 @@ import (
 // check lists the tables, and applies the rules that span several parts of the file.
 func (doc *document) check(s *section) {
 	named := s.usable["name"] && checkName(s.problems, s.find("name").line, `"name"`, doc.Name)
-	if s3 := s.find("s3"); s.known && s3.value != nil && s.find("state").value == nil {
-		s.add(s3.line, `"s3" has no effect without "state: s3://bucket/prefix"; add that, or remove it`)
-	}
 	if doc.Entries == nil || s.full() {
 		return
 	}
@@ -39,6 +36,7 @@ func (doc *document) check(s *section) {
 			legal = append(legal, e)
 		}
 	}
+	doc.checkS3(s)
 	doc.shareSecret(s)
 	doc.checkConnections(s, legal)
 	doc.checkTargets(s, legal)
@@ -46,6 +44,20 @@ func (doc *document) check(s *section) {
 	if named {
 		doc.nameTopics(s, legal)
 	}
+}
+
+// checkS3 refuses settings for buckets where there is none: the state would lie on the disk unnoticed.
+func (doc *document) checkS3(s *section) {
+	s3 := s.find("s3")
+	if !s.known || s3.value == nil || s.find("state").value != nil || doc.Files != nil && IsBucket(doc.Files.Dir) {
+		return
+	}
+	for _, t := range doc.Tables {
+		if IsBucket(t.Source.File) || strings.Contains(t.Source.File, "${") { // a variable that is not set may name one
+			return
+		}
+	}
+	s.add(s3.line, `"s3" has no effect without "state: s3://bucket/prefix", or a bucket in "files" or a source's "file"; add that, or remove it`)
 }
 
 func (doc *document) checkConnections(s *section, tables []entry) {
