@@ -28,7 +28,7 @@ func (r repairer) findPosition(ctx context.Context, s *delivery.Sink, runs []sch
 	}
 	newest := runs[len(runs)-1]
 	if r.Set != nil && trace.Run > newest.Number {
-		return r.Set.BlameState(fmt.Errorf("it has run %d, but the newest stored run is %d", trace.Run, newest.Number))
+		return r.refuseNewer(ctx, "run", trace.Run)
 	}
 	// Once a change time has been put back, the latest need not be the last.
 	inOrder := slices.IsSortedFunc(runs, func(a, b schemas.Run) int { return a.Time.Compare(b.Time) })

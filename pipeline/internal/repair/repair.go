@@ -145,11 +145,22 @@ func (r repairer) locate(ctx context.Context, chosen []*delivery.Sink) (*publish
 	case err != nil:
 		s.Down = fmt.Errorf("%s: %w", s.Name, err)
 	case survey.Highest > newest.Number:
-		return nil, fmt.Errorf("%s: %w", s.Name, r.Set.BlameState(fmt.Errorf("it has a part of run %d, but the newest stored run is %d", survey.Highest, newest.Number)))
+		return nil, fmt.Errorf("%s: %w", s.Name, r.refuseNewer(ctx, "a part of run", survey.Highest))
 	case slices.Contains(chosen, s):
 		return survey, nil
 	}
 	return nil, nil
+}
+
+// refuseNewer is for a sink that has a run beyond those read. The state is at fault only if nobody has stored that since.
+func (r repairer) refuseNewer(ctx context.Context, what string, run int64) error {
+	if err := r.Set.Archive.Read(ctx); err != nil {
+		return err
+	}
+	if newest := r.Newest(); run > newest {
+		return r.Set.BlameState(fmt.Errorf("it has %s %d, but the newest stored run is %d", what, run, newest))
+	}
+	return errMoved(sink.ErrMoved)
 }
 
 // storeIdleRun stores a run without changes if one is needed: to put back a change time

@@ -70,9 +70,26 @@ func (r topicRepair) try(ctx context.Context, survey *publish.Survey) (m Mended,
 	if err != nil {
 		return m, err
 	}
+	if r.overtaken(now, sound) {
+		return m, sink.ErrMoved
+	}
 	d, err := r.sendDifference(ctx, now, !sound)
 	m.Counts = m.Plus(d.Counts)
 	return m, err
+}
+
+// overtaken reports whether another process has begun a delivery since catchUp.
+// Its records would pass for damage, and it would be cut while they are being sent.
+func (r topicRepair) overtaken(now *publish.Survey, sound bool) bool {
+	newest := r.archive.Latest().Number
+	if now.Highest > newest {
+		return true
+	}
+	if n := len(now.Spans); sound && n > 0 {
+		last := now.Spans[n-1]
+		return now.At.Open != nil || !last.Closed || last.Run.Number > newest
+	}
+	return false
 }
 
 func (r topicRepair) preview(ctx context.Context, survey *publish.Survey, m Mended) (Mended, error) {
