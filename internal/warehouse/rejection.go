@@ -61,7 +61,7 @@ func nameKey(ctx context.Context, trials []*trial, rejection *Rejection) error {
 		}
 		found, _ := findCulprit(ctx, t.w.run, func(schemas.Change) bool { return true }, t.intoTarget)
 		if found == nil {
-			found = t.findInSurplus(ctx)
+			found, _ = t.findInSurplus(ctx)
 		}
 		// One of several targets may reject a row only because the others' are missing.
 		if found != nil && (len(trials) == 1 || found.Cause == rejection.Cause) {
@@ -77,11 +77,11 @@ func (t *trial) atFault(err error) error {
 }
 
 // findInSurplus attempts the deletes that a snapshot implies, which are not among its changes.
-func (t *trial) findInSurplus(ctx context.Context) *culprit {
+func (t *trial) findInSurplus(ctx context.Context) (*culprit, error) {
 	for skip := 0; t.w.swept != ""; skip += batchChanges {
 		keys, err := t.surplusKeys(ctx, skip)
 		if err != nil {
-			return nil
+			return nil, err
 		}
 		var deletes []schemas.Change
 		for _, parts := range keys {
@@ -90,12 +90,14 @@ func (t *trial) findInSurplus(ctx context.Context) *culprit {
 			}
 		}
 		err = bisect(ctx, deletes, t.intoTarget)
+		if found, ok := errors.AsType[*culprit](err); ok {
+			return found, nil
+		}
 		if err != nil || len(keys) < batchChanges {
-			found, _ := errors.AsType[*culprit](err)
-			return found
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // surplusKeys returns a batch of the keys that the target has and the snapshot lacks.
