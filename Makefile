@@ -20,7 +20,7 @@ WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 # A race ends the process at once, so that it shows in one that a test would kill; and no process waits as it exits.
 WITH_RACE := GORACE='halt_on_error=1 atexit_sleep_ms=0'
 
-.PHONY: help build dist image test race ci-test fuzz interop soak operators workers mirror partial logins pooler mysql airflow dist-check bench services \
+.PHONY: help build dist image image-check test race ci-test fuzz interop soak operators workers mirror partial logins pooler mysql airflow dist-check bench services \
 	lint api-check api-record kubernetes-check compose-check bin/withservers
 
 help: ## List the targets
@@ -34,6 +34,9 @@ dist: ## Build the release archives in dist/ (VERSION=v1.0.0 PLATFORMS=linux/amd
 
 image: ## Build the container image fulldelta:VERSION; needs a Docker engine
 	docker build --build-arg VERSION='$(VERSION)' --tag 'fulldelta:$(VERSION)' .
+
+image-check: ## Build the image with buildah and run demo from it (STAND_INS=1 where no image registry can be reached)
+	scripts/image-check '$(VERSION)' $(if $(STAND_INS),stand-ins)
 
 test: bin/withservers ## Run the tests on real PostgreSQL, MariaDB, Kafka and S3 (PKGS=./state TESTFLAGS='-run X -v')
 	$(WITH_JAVA) FULLDELTA_INTEROP=$(INTEROP) bin/withservers go test -count=1 -timeout 30m $(TESTFLAGS) $(PKGS)
