@@ -35,11 +35,11 @@ func (all followers) pass(ctx context.Context, u *unit, results []*Loaded, skipF
 	if err != nil {
 		return err
 	}
-	_ = u.Each(ctx, func(ctx context.Context, i int) error {
+	_ = u.Each(ctx, func(passing context.Context, i int) error {
 		f := all[u.Names[i]]
-		f.loader.Pass(ctx)
+		f.loader.Pass(passing)
 		u.tables[i].tangled = delivery.Tangled(f.loader.Targets)
-		u.tables[i].lagging = func() error { return f.report(results[i]) }
+		u.tables[i].lagging = func() error { return f.report(ctx, results[i]) }
 		return nil
 	})
 	delivery.LoadJointsOf(all.loaders(u.tables)).Deliver(ctx)
@@ -52,13 +52,14 @@ func (f *follower) open(t *table, skipForeign bool) (err error) {
 		if err != nil {
 			return err
 		}
+		f.loader.Lazy = true
 	}
 	f.loader.Progress = t.progress // each pass is watched anew
 	return nil
 }
 
-func (f *follower) report(r *Loaded) error {
-	targets, err := f.loader.Report()
+func (f *follower) report(ctx context.Context, r *Loaded) error {
+	targets, err := f.loader.Report(ctx)
 	r.Targets = []LoadedTarget{}
 	for _, target := range targets {
 		r.Targets = append(r.Targets, LoadedTarget(target))

@@ -33,24 +33,47 @@ type Span struct {
 
 // Spans returns all deliveries in order, by the same rules as a writer follows.
 func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
-	v, err := t.look(ctx, t.whole)
-	if err != nil {
-		return nil, err
+	v, err := t.settled(ctx, t.whole)
+	return v.spans(), err
+}
+
+// RecentSpans returns the last of Spans, at a cost that does not grow with their number, and says whether those are all.
+func (t *Topic) RecentSpans(ctx context.Context) (spans []Span, all bool, err error) {
+	v, err := t.settled(ctx, t.lately)
+	if err != nil || v.chain.IsWhole() {
+		return v.spans(), true, err
 	}
-	if len(v.chain) == 0 {
-		return nil, nil
+	if slices.ContainsFunc(v.chain, func(e ledger.Entry) bool { return e.Begin.Repair }) { // any earlier one may make it a Gap
+		spans, err = t.Spans(ctx)
+		return spans, true, err
+	}
+	return v.spans()[1:], false, nil // the first lacks the ends of the one before
+}
+
+// settled is look, with ends that hold no record of a delivery after the chain's last.
+func (t *Topic) settled(ctx context.Context, markers *ledger.Ledger) (standing, error) {
+	v, err := t.look(ctx, markers)
+	if err != nil || len(v.chain) == 0 {
+		return standing{}, err
 	}
 	// The ends hold no later delivery's records if none had begun after they were read.
-	later, err := t.whole.Read(ctx)
+	later, err := markers.Read(ctx)
 	if err != nil {
-		return nil, err
+		return standing{}, err
 	}
 	if len(later) < len(v.chain) || later[0].BeginAt != v.chain[0].BeginAt { // a new chain has begun
-		return t.Spans(ctx)
+		return t.settled(ctx, markers)
 	}
 	v.chain = later[:len(v.chain)]
 	if len(later) > len(v.chain) {
 		v.ends = later[len(v.chain)].Begin.Offsets
+	}
+	return v, nil
+}
+
+func (v standing) spans() []Span {
+	if len(v.chain) == 0 {
+		return nil
 	}
 	spans := make([]Span, len(v.chain))
 	loose := false // since the last repair, there are records that belong to no run
@@ -72,7 +95,7 @@ func (t *Topic) Spans(ctx context.Context) ([]Span, error) {
 		loose = loose && !b.Repair || e.End != nil && (e.End.NeedsRepair || e.End.Cut && e.End.Position.ID != e.End.ID)
 		spans[i] = s
 	}
-	return spans, nil
+	return spans
 }
 
 // From returns the span without the records before the given offsets.

@@ -24,7 +24,8 @@ type Topic struct {
 	name          string
 	log           *slog.Logger
 	recent, whole *ledger.Ledger
-	versions      []version // for Unframe
+	lately        *ledger.Ledger // for RecentSpans
+	versions      []version      // for Unframe
 
 	memory   int64 // for its batches
 	maxBatch int   // the data topic's max.message.bytes, once both topics have been checked
@@ -101,6 +102,7 @@ func (t *Topic) forget() {
 		recent = ledger.Expiring
 	}
 	t.recent, t.whole = ledger.New(t.brokers, name, recent, log), ledger.New(t.brokers, name, ledger.Whole, log)
+	t.lately = ledger.New(t.brokers, name, ledger.Lately, log)
 }
 
 // Position says which run the topic has in full. A lasting error about this topic alone is a sink.ErrTopic.

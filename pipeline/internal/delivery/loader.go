@@ -24,6 +24,9 @@ type Loader struct {
 	Patience
 
 	HasState bool // so the topic can be repaired from here
+	Lazy     bool // a pass reads the older markers only if a target needs them
+
+	older *olderMarkers // nil if spans are all
 
 	failure error          // of the last pass, if the markers could not be read
 	spans   []publish.Span // all that are closed, as of Refresh
@@ -51,11 +54,15 @@ func (l *Loader) Refresh(ctx context.Context) error {
 	if err != nil {
 		return l.aboutTopic(err)
 	}
-	l.spans = Closed(spans)
+	l.take(spans)
+	return nil
+}
+
+func (l *Loader) take(spans []publish.Span) {
+	l.spans, l.older = Closed(spans), nil
 	l.runs = slices.DeleteFunc(slices.Clone(l.spans), func(s publish.Span) bool {
 		return s.Replay && !s.Gap || s.Position.Run == 0 || s.Position.ID != s.Run.ID
 	})
-	return nil
 }
 
 // Newest returns the topic's last run, or the zero Run.
@@ -68,7 +75,7 @@ func (l *Loader) Newest() schemas.Run {
 
 // Pass applies the topic's complete runs to each target, but for those that Joints serves. Report then tells how they stand.
 func (l *Loader) Pass(ctx context.Context) {
-	l.failure = l.Refresh(ctx)
+	l.failure = l.refreshForPass(ctx)
 	for _, s := range l.Targets {
 		s.Down, s.located = l.failure, false
 	}
@@ -86,16 +93,16 @@ func (l *Loader) Pass(ctx context.Context) {
 }
 
 // Report says what the last pass has done to each target.
-func (l *Loader) Report() ([]Loaded, error) {
+func (l *Loader) Report(ctx context.Context) ([]Loaded, error) {
 	if l.failure != nil {
 		return nil, l.failure
 	}
 	var all []Loaded
 	var errs []error
 	for _, s := range l.Targets {
-		one := Loaded{Target: s.Name, Run: s.At.Run, Pending: l.after(s.At.Run)}
+		one := Loaded{Target: s.Name, Run: s.At.Run, Pending: l.after(ctx, s.At.Run)}
 		if s.located {
-			one.Applied = l.after(s.FoundAt) - one.Pending
+			one.Applied = l.after(ctx, s.FoundAt) - one.Pending
 		}
 		all, errs = append(all, one), append(errs, s.Down)
 	}
@@ -126,6 +133,10 @@ func (l *Loader) strand(s *Sink) *strand {
 var errOvertaken = errors.New("another loader is ahead")
 
 func (l *Loader) backlog(ctx context.Context, s *Sink) (b backlog, err error) {
+	l, err = l.reaching(ctx, s)
+	if err != nil {
+		return b, err
+	}
 	if i := slices.IndexFunc(l.runs, func(span publish.Span) bool { return span.Position == s.At.Mark }); i >= 0 {
 		b.held = &l.runs[i].Run
 	}
@@ -153,7 +164,13 @@ func (l *Loader) locate(ctx context.Context, s *Sink) error {
 
 // CatchUp implements Supply. It takes a mirror past a run that the topic no longer has in full.
 func (l *Loader) CatchUp(ctx context.Context, s *Sink) error {
-	err := s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) { return l.next(s) })
+	err := s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) {
+		from, err := l.reaching(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		return from.next(s)
+	})
 	if !s.Mirror || !errors.Is(err, publish.ErrIncomplete) {
 		return l.strand(s).passRejected(ctx, err)
 	}
@@ -161,11 +178,20 @@ func (l *Loader) CatchUp(ctx context.Context, s *Sink) error {
 	if err := s.Locate(ctx); err != nil {
 		return err
 	}
-	return s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) { return l.whole(s), nil })
+	all, err := l.withAllMarkers(ctx)
+	if err != nil {
+		return err
+	}
+	return s.feed(ctx, l.Voice, func(*sink.Delivery) (*sink.Delivery, error) { return all.whole(s), nil })
 }
 
 // after counts the topic's runs with a higher number.
-func (l *Loader) after(run int64) int {
+func (l *Loader) after(ctx context.Context, run int64) int {
+	if l.older != nil && run < l.runs[0].Run.Number {
+		if all, err := l.withAllMarkers(ctx); err == nil { // or else there are at least the recent ones
+			l = all
+		}
+	}
 	if i := slices.IndexFunc(l.runs, func(s publish.Span) bool { return s.Run.Number > run }); i >= 0 {
 		return len(l.runs) - i
 	}
@@ -225,7 +251,11 @@ func (l *Loader) folded(spans []publish.Span, run schemas.Run) sink.Run {
 }
 
 // Runs implements Supply.
-func (l *Loader) Runs(context.Context) (runs []schemas.Run, err error) {
+func (l *Loader) Runs(ctx context.Context) (runs []schemas.Run, err error) {
+	l, err = l.withAllMarkers(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, span := range l.runs {
 		runs = append(runs, span.Run)
 	}
@@ -233,7 +263,11 @@ func (l *Loader) Runs(context.Context) (runs []schemas.Run, err error) {
 }
 
 // Snapshot implements Supply. Compaction may have taken any but the newest.
-func (l *Loader) Snapshot(_ context.Context, at sink.Mark) (*sink.Run, error) {
+func (l *Loader) Snapshot(ctx context.Context, at sink.Mark) (*sink.Run, error) {
+	l, err := l.withAllMarkers(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if newest := l.Newest(); at.Run > 0 && at == sink.MarkOf(newest) {
 		return new(l.folded(l.spans, newest)), nil
 	}

@@ -32,6 +32,9 @@ func (c Chain) Open() *Entry {
 	return nil
 }
 
+// IsWhole reports whether no delivery comes before the chain's first.
+func (c Chain) IsWhole() bool { return len(c) == 0 || c[0].Begin.Follows < 0 || c[0].Begin.Anew }
+
 // Last returns the newest delivery, or nil.
 func (c Chain) Last() *Entry {
 	if len(c) == 0 {
@@ -98,7 +101,11 @@ const (
 	Whole    Reach = iota
 	Recent         // in a topic that has all of its chain
 	Expiring       // in a topic that may have lost the oldest markers
+	Lately         // as Recent, but some deliveries further back
 )
+
+// latelyMarkers is how many markers Lately reads at least: two for each delivery.
+const latelyMarkers = 32
 
 // New returns a ledger.
 func New(cluster *broker.Cluster, topic string, reach Reach, log *slog.Logger) *Ledger {
@@ -118,7 +125,7 @@ func (l *Ledger) readTo(ctx context.Context, reached int64) (Chain, error) {
 		return nil, err
 	}
 	end = max(end, reached)
-	if l.reach == Whole && end < l.next { // the topic has been made anew under a reader that follows it
+	if (l.reach == Whole || l.reach == Lately) && end < l.next { // the topic has been made anew under a reader that follows it
 		l.started, l.next, l.follows, l.chain = false, 0, -1, nil
 	}
 	if !l.started {
@@ -158,6 +165,9 @@ func (l *Ledger) start(ctx context.Context, end int64) error {
 	}
 	if first > 0 {
 		l.next, err = l.firstRestart(ctx, first, end)
+	}
+	if l.reach == Lately {
+		end -= latelyMarkers
 	}
 	if err == nil && l.reach != Whole && end-l.next > firstWindow {
 		_, err = l.seekLastEnd(ctx, l.next, end)
