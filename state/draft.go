@@ -55,8 +55,8 @@ type Draft struct {
 func (h *History) Begin(id string) *Draft {
 	v := h.listing()
 	d := &Draft{history: h, files: h.files, id: id, attempt: newAttempt(v.nextSlot(), id), parent: v.latest}
-	d.at = location{seat: v.nextSeat(), Ordinal: len(v.seats) + 1}
-	d.at.Aborted = abortedIn(v.seats) + d.at.Generation
+	d.at = location{seat: v.nextSeat(), Ordinal: v.runs() + 1}
+	d.at.Aborted = v.aborted() + d.at.Generation
 	if p := d.parent; p != nil {
 		d.base, d.baseRows, d.baseSum = p.location.snapshot, p.Rows, p.Checksum
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 	"sync"
 
 	"github.com/fulldelta/fulldelta/internal/store"
@@ -72,7 +71,7 @@ func (f folder) manifest(ctx context.Context, v listing, i int) (*Manifest, erro
 		return v.latest, nil
 	}
 	m, err := f.readManifest(ctx, v.seats[i])
-	if err == nil && (m.Number != v.number(i) || m.location.Ordinal != i+1) {
+	if err == nil && (m.Number != v.number(i) || m.location.Ordinal != v.older.runs+i+1) {
 		return nil, f.damaged(v.seats[i].manifest(), "does not fit between the manifests beside it")
 	}
 	return m, err
@@ -132,16 +131,4 @@ func (f folder) markIfRoom(ctx context.Context, name string) error {
 		return err
 	}
 	return nil
-}
-
-// list returns the table's files, without the prefix.
-func (f folder) list(ctx context.Context) ([]string, error) {
-	names, err := f.store.List(ctx, f.prefix)
-	if err != nil {
-		return nil, fmt.Errorf("listing state: %w", err)
-	}
-	for i, name := range names {
-		names[i] = strings.TrimPrefix(name, f.prefix)
-	}
-	return names, nil
 }

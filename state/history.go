@@ -47,7 +47,13 @@ func (h *History) Latest() *Manifest { return h.listing().latest }
 
 // Run returns run n, or nil if there is no such run.
 func (h *History) Run(ctx context.Context, n int64) (*Manifest, error) {
-	v := h.listing()
+	if n < 1 {
+		return nil, nil
+	}
+	v, err := h.files.reach(ctx, h.listing(), n)
+	if err != nil {
+		return nil, err
+	}
 	if i := v.index(n); i < len(v.seats) && v.number(i) == n {
 		return h.files.manifest(ctx, v, i)
 	}
@@ -60,8 +66,12 @@ func (h *History) After(ctx context.Context, n int64) ([]*Manifest, error) {
 	if v.latest == nil || n >= v.latest.Number {
 		return nil, nil
 	}
+	v, err := h.files.reach(ctx, v, n+1)
+	if err != nil {
+		return nil, err
+	}
 	var runs []*Manifest
-	err := h.files.walk(ctx, v, v.index(n+1), func(_, m *Manifest) (bool, error) {
+	err = h.files.walk(ctx, v, v.index(n+1), func(_, m *Manifest) (bool, error) {
 		runs = append(runs, m)
 		return true, nil
 	})
@@ -95,7 +105,10 @@ func (h *History) Snapshot(ctx context.Context, m *Manifest) (schemas.Stream[sch
 // undo the logs of the runs in undo, in that order, newest first. Each has the
 // base FromParent, and its parent's columns with some added or widened at most.
 func (h *History) Lineage(ctx context.Context, m *Manifest) (from *Manifest, undo []*Manifest, err error) {
-	v := h.listing()
+	v, err := h.files.reach(ctx, h.listing(), m.Number)
+	if err != nil {
+		return nil, nil, err
+	}
 	err = h.files.walk(ctx, v, v.index(m.Number), func(parent, next *Manifest) (bool, error) {
 		if parent != nil {
 			if err := canUndo(v, parent, next); err != nil {

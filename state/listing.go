@@ -4,7 +4,8 @@ import "sort"
 
 // listing is what the names of its files and the newest manifest say of a history.
 type listing struct {
-	seats  []seat // of all runs, ascending
+	seats  []seat // of all runs but the unlisted ones, ascending
+	older  unlisted
 	latest *Manifest
 	pruned watermark
 
@@ -12,6 +13,18 @@ type listing struct {
 	attempts map[string][]string // the parts in the free slot
 	verdicts map[string]bool     // the attempts that have one
 }
+
+// unlisted counts the manifests at the start of a history that a listing has passed over.
+type unlisted struct {
+	runs    int
+	aborted int64
+}
+
+// runs counts all that there are.
+func (v listing) runs() int { return v.older.runs + len(v.seats) }
+
+// aborted counts the entries that lie below the runs.
+func (v listing) aborted() int64 { return v.older.aborted + abortedIn(v.seats) }
 
 // pending is the newest entry in the free slot.
 type pending struct {
@@ -32,7 +45,7 @@ func (v listing) number(i int) int64 {
 	return v.seats[i+1].Slot - 1
 }
 
-// index returns the position of the first run numbered n or higher.
+// index returns the position of the first run numbered n or higher. The listing has to reach n.
 func (v listing) index(n int64) int {
 	return sort.Search(len(v.seats), func(i int) bool { return v.number(i) >= n })
 }

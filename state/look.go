@@ -12,24 +12,41 @@ import (
 // look reads the history as it is now. A listing is not atomic, and one made
 // during a commit can seem to lack a file, so damage has to show twice.
 func (f folder) look(ctx context.Context) (listing, error) {
-	v, err := f.lookOnce(ctx)
-	if errors.Is(err, fault.ErrDamaged) {
-		return f.lookOnce(ctx)
+	names, from, err := f.skim(ctx)
+	if err != nil {
+		return listing{}, err
 	}
-	return v, err
+	v, err := f.interpret(ctx, names, from)
+	if !errors.Is(err, fault.ErrDamaged) && !errors.Is(err, errTooFew) {
+		return v, err
+	}
+	names, err = f.list(ctx)
+	if err != nil {
+		return listing{}, err
+	}
+	return f.interpret(ctx, names, 0)
 }
 
-func (f folder) lookOnce(ctx context.Context) (listing, error) {
-	names, err := f.list(ctx)
-	if err != nil {
-		return listing{}, err
-	}
+// errTooFew says that a skim lacks the newest run or the one before it, as after a leap in the numbers.
+var errTooFew = errors.New("too few manifests were listed")
+
+// interpret takes names that have all manifests from a slot on.
+func (f folder) interpret(ctx context.Context, names []string, from int64) (v listing, err error) {
 	v, seen := parseNames(names)
-	v.seats, err = f.highestSeats(seen.manifests)
+	v.seats, err = f.highestSeats(slices.DeleteFunc(seen.manifests, func(s seat) bool { return s.Slot < from }))
 	if err != nil {
 		return listing{}, err
 	}
-	v.latest, err = f.readNewest(ctx, v.seats)
+	if from > 0 {
+		if len(v.seats) < 2 {
+			return listing{}, errTooFew
+		}
+		v.older, err = f.unlistedBefore(ctx, v.seats[0])
+		if err != nil {
+			return listing{}, err
+		}
+	}
+	v.latest, err = f.readNewest(ctx, v)
 	if err != nil {
 		return listing{}, err
 	}
@@ -96,19 +113,19 @@ func (f folder) highestSeats(all []seat) (highest []seat, err error) {
 	return highest, nil
 }
 
-// readNewest returns the manifest in the last seat, if any, and checks that none before it is lost.
-func (f folder) readNewest(ctx context.Context, seats []seat) (*Manifest, error) {
-	if len(seats) == 0 {
+// readNewest returns the manifest in the last seat, if any, and checks that none is lost among those listed before it.
+func (f folder) readNewest(ctx context.Context, v listing) (*Manifest, error) {
+	if len(v.seats) == 0 {
 		return nil, nil
 	}
-	m, err := f.readManifest(ctx, seats[len(seats)-1])
+	m, err := f.readManifest(ctx, v.seats[len(v.seats)-1])
 	if err != nil {
 		return nil, err
 	}
 	switch at := m.location; {
-	case at.Ordinal != len(seats):
-		return nil, f.damaged(at.manifest(), "is manifest %d of this table, but the folder has %d", at.Ordinal, len(seats))
-	case at.Aborted > abortedIn(seats): // an older release leaves the count out
+	case at.Ordinal != v.runs():
+		return nil, f.damaged(at.manifest(), "is manifest %d of this table, but the folder has %d", at.Ordinal, v.runs())
+	case at.Aborted > v.aborted(): // an older release leaves the count out
 		return nil, f.damaged(at.manifest(), "follows a manifest that is missing")
 	}
 	return m, nil
@@ -123,7 +140,7 @@ func (f folder) consultRecord(ctx context.Context, v listing) (listing, error) {
 	}
 	v.pending = &pending{*newest.location.Entry, newest.location.seat, says == aborted}
 	v.seats = v.seats[:len(v.seats)-1]
-	v.latest, err = f.readNewest(ctx, v.seats)
+	v.latest, err = f.readNewest(ctx, v)
 	if v.latest != nil && v.latest.ID != newest.Parent {
 		return v, f.unrelated(v.latest, newest)
 	}

@@ -81,11 +81,11 @@ func (h *History) pruneRuns(ctx context.Context, v listing, r Retention) (remove
 	if err != nil {
 		return 0, err
 	}
-	kept, err := h.keptParts(ctx, v)
+	names, _, err := h.files.skim(ctx) // again: the first listing may have missed parts of the newest run
 	if err != nil {
 		return 0, err
 	}
-	names, err := h.files.list(ctx) // again: the first listing may have missed parts of the newest run
+	kept, err := h.files.keptParts(ctx, v, names, r)
 	if err != nil {
 		return 0, err
 	}
@@ -109,7 +109,7 @@ func (h *History) pruneRuns(ctx context.Context, v listing, r Retention) (remove
 		return 0, failedTo("pruning state", err)
 	}
 	h.adopt(v)
-	for _, name := range names {
+	for _, name := range headsLast(names) {
 		if !v.obsolete(name, kept) {
 			continue
 		}
@@ -124,6 +124,19 @@ func (h *History) pruneRuns(ctx context.Context, v listing, r Retention) (remove
 		err = h.files.markIfRoom(ctx, head)
 	}
 	return removed, failedTo("pruning state", err)
+}
+
+// headsLast orders deletions so that an old head stays for as long as there is more to delete.
+func headsLast(names []string) []string {
+	var heads, others []string
+	for _, name := range names {
+		if strings.HasPrefix(name, headDir) {
+			heads = append(heads, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return append(others, heads...)
 }
 
 // failedTo describes an error of making room, for which a prune is no remedy.
@@ -186,38 +199,28 @@ func listed(names []string, name string) bool {
 
 func (h *History) watermarkFor(ctx context.Context, v listing, r Retention) (watermark, error) {
 	oldest := func(keep int) int64 {
-		if i := len(v.seats) - max(keep, 1); i > 0 {
+		if i := len(v.seats) - max(keep, 1); i >= 0 && v.older.runs+i > 0 {
 			return v.number(i)
 		}
-		return 0
+		return 0 // all are kept, or no fewer than the last prune has left
 	}
 	w := watermark{logs: oldest(r.Runs), snapshots: oldest(r.Snapshots)}
 	if r.NeededFrom <= 0 {
 		return v.pruned.and(w), nil
 	}
 	w.logs = min(w.logs, r.NeededFrom)
+	v, err := h.files.reach(ctx, v, r.NeededFrom)
+	if err != nil {
+		return watermark{}, err
+	}
 	// The snapshot before the first run that cannot be undone has to stay.
-	err := h.files.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
+	err = h.files.walk(ctx, v, v.index(r.NeededFrom), func(parent, m *Manifest) (bool, error) {
 		if parent != nil && canUndo(v, parent, m) != nil {
 			w.pinned = parent.Number
 		}
 		return w.pinned == 0 && m.Number < w.snapshots, nil
 	})
 	return v.pruned.and(w), err
-}
-
-func (h *History) keptParts(ctx context.Context, v listing) (map[string]bool, error) {
-	kept := map[string]bool{}
-	retained := func(i int) bool { return v.pruned.keepsLog(v.number(i)) || v.pruned.keepsSnapshot(v.number(i)) }
-	return kept, h.files.eachManifest(ctx, v, 0, retained, func(m *Manifest) (bool, error) {
-		for _, p := range m.location.Log {
-			kept[p.Name] = kept[p.Name] || v.pruned.keepsLog(m.Number)
-		}
-		for _, p := range m.location.parts() {
-			kept[p.Name] = kept[p.Name] || v.pruned.keepsSnapshot(m.Number)
-		}
-		return true, nil
-	})
 }
 
 // obsolete reports whether neither a retained run nor one under way needs a file.

@@ -15,8 +15,11 @@ type Report struct{ Runs, Logs, Snapshots int }
 // them against each other. It stops at the first damage.
 func (h *History) Verify(ctx context.Context) (Report, error) {
 	var report Report
-	v := h.listing()
-	err := h.files.walk(ctx, v, 0, func(parent, m *Manifest) (bool, error) {
+	v, err := h.files.reach(ctx, h.listing(), 0)
+	if err != nil {
+		return report, err
+	}
+	err = h.files.walk(ctx, v, 0, func(parent, m *Manifest) (bool, error) {
 		if v.pruned.keepsLog(m.Number) {
 			if err := h.verifyLog(ctx, parent, m); err != nil {
 				return false, err

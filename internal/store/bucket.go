@@ -195,26 +195,6 @@ func copyFrom(ctx context.Context, s Store, name string, to io.Writer) error {
 	return err
 }
 
-func (b *bucket) List(ctx context.Context, prefix string) (names []string, err error) {
-	err = b.do(ctx, "listing", prefix, func() error {
-		names = nil
-		for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + prefix, Recursive: true}) {
-			if object.Err != nil {
-				return object.Err
-			}
-			if !strings.HasSuffix(object.Key, "/") { // as some tools write for a folder
-				names = append(names, strings.TrimPrefix(object.Key, b.prefix))
-			}
-		}
-		return ctx.Err() // which minio-go takes for the end of the listing
-	})
-	if err != nil {
-		return nil, err
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
 func (b *bucket) Delete(ctx context.Context, name string) error {
 	err := b.do(ctx, "deleting", name, func() error {
 		return b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{})

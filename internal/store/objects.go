@@ -5,10 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"strings"
 	"time"
-
-	"github.com/minio/minio-go/v7"
 
 	"github.com/fulldelta/fulldelta/internal/fault"
 	"github.com/fulldelta/fulldelta/internal/scratch"
@@ -37,27 +34,10 @@ func NewObjects(o BucketOptions) (*Objects, error) {
 	return &Objects{b}, nil
 }
 
-// List calls visit once for each thing that starts with prefix. Unless deep is set, a folder stands for all that is in it.
-func (o *Objects) List(ctx context.Context, prefix string, deep bool, visit func(Object) error) error {
-	b := o.bucket
-	var stopped error
-	visited := map[string]bool{} // before a listing was started again
-	err := b.do(ctx, "listing", prefix, func() error {
-		for found := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix + prefix, Recursive: deep}) {
-			if found.Err != nil {
-				return found.Err
-			} else if visited[found.Key] {
-				continue
-			}
-			visited[found.Key] = true
-			stopped = visit(Object{strings.TrimPrefix(found.Key, b.prefix), found.Size, found.LastModified, found.ETag})
-			if stopped != nil {
-				return nil
-			}
-		}
-		return ctx.Err() // which minio-go takes for the end of the listing
-	})
-	return errors.Join(err, stopped)
+// List calls visit once for each thing that starts with prefix, but for those that skip passes over, which may
+// be nil. Unless deep is set, a folder stands for all that is in it.
+func (o *Objects) List(ctx context.Context, prefix string, deep bool, skip Skip, visit func(Object) error) error {
+	return o.bucket.list(ctx, prefix, deep, skip, visit)
 }
 
 // Range returns an object's bytes from start up to end. All are of that version, or a read fails with ErrReplaced.

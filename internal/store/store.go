@@ -40,6 +40,28 @@ type Renamer interface {
 	Rename(ctx context.Context, from, to string) error
 }
 
+// Skip is asked at the end of each page of a listing, with the greatest name so far. It returns
+// a later name after which the listing may go on, or "" to leave nothing out.
+type Skip func(last string) (after string)
+
+// Skimmer is a Store that lists a page at a time, and can start anywhere.
+type Skimmer interface {
+	// Skim visits each name that starts with prefix once, but for some or all of those that skip passes over.
+	Skim(ctx context.Context, prefix string, skip Skip, visit func(name string)) error
+}
+
+// Skim is Skimmer.Skim if the store has it, and otherwise visits every name.
+func Skim(ctx context.Context, s Store, prefix string, skip Skip, visit func(name string)) error {
+	if paged, ok := s.(Skimmer); ok {
+		return paged.Skim(ctx, prefix, skip, visit)
+	}
+	names, err := s.List(ctx, prefix)
+	for _, name := range names {
+		visit(name)
+	}
+	return err
+}
+
 // FullError says that a store has no room: no blocks, no inodes or no quota.
 type FullError struct{ Cause error }
 

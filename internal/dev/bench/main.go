@@ -35,6 +35,7 @@ var sections = []section{
 	{"hana", hana}, {"split", split},
 	{"mariadb", mariaDB},
 	{"s3", bucket},
+	{"history", history},
 	{"memory", memory},
 	{"values", largeValues},
 	{"long", long},

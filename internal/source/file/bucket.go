@@ -12,6 +12,7 @@ const bucketScheme = "s3://"
 type bucket struct {
 	root    string // s3://name/
 	objects *store.Objects
+	skip    store.Skip // for list; nil to leave nothing out
 }
 
 func (b bucket) entry(o store.Object) entry {
@@ -35,7 +36,7 @@ func (b bucket) find(ctx context.Context, path string) (found *entry, err error)
 }
 
 func (b bucket) list(ctx context.Context, folder, prefix string) (entries []entry, err error) {
-	err = b.objects.List(ctx, strings.TrimPrefix(folder, b.root)+prefix, false, func(o store.Object) error {
+	err = b.objects.List(ctx, strings.TrimPrefix(folder, b.root)+prefix, false, b.skip, func(o store.Object) error {
 		if b.root+o.Name != folder { // as some tools write for a folder
 			entries = append(entries, b.entry(o))
 		}
@@ -45,7 +46,7 @@ func (b bucket) list(ctx context.Context, folder, prefix string) (entries []entr
 }
 
 func (b bucket) walk(ctx context.Context, folder string, visit func(Ref) error) error {
-	return b.objects.List(ctx, strings.TrimPrefix(folder, b.root), true, func(o store.Object) error {
+	return b.objects.List(ctx, strings.TrimPrefix(folder, b.root), true, nil, func(o store.Object) error {
 		e := b.entry(o)
 		if e.isFolder || hides(e.Path[len(folder):]) {
 			return nil

@@ -88,7 +88,12 @@ const listsAtOnce = 8
 
 // Series lists, in order, the dates that have a file. With "ready", that one is enough.
 func (p Pattern) Series(ctx context.Context, log *slog.Logger) ([]Dated, error) {
-	all, err := p.dates(ctx, log)
+	return p.SeriesSince(ctx, Since{}, log)
+}
+
+// SeriesSince is Series, but does not look into the dates that since leaves out.
+func (p Pattern) SeriesSince(ctx context.Context, since Since, log *slog.Logger) ([]Dated, error) {
+	all, err := p.dates(ctx, since, log)
 	if err != nil {
 		return nil, err
 	}
@@ -133,12 +138,15 @@ func (d *Dated) describe(l *Listing) {
 
 // dates returns those in the first of the pattern's names that has the placeholder.
 // Where that name is all there is to know of a date, it is described.
-func (p Pattern) dates(ctx context.Context, log *slog.Logger) (all []Dated, err error) {
+func (p Pattern) dates(ctx context.Context, since Since, log *slog.Logger) (all []Dated, err error) {
 	s, err := p.start(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if s.volume == (disk{}) && s.folder != "" {
+	if b, ok := s.volume.(bucket); ok {
+		b.skip = since.skip(strings.TrimPrefix(s.folder, b.root), s.names[0])
+		s.volume = b
+	} else if s.folder != "" {
 		if _, err := os.Stat(s.folder); err != nil { // as when a share is not mounted
 			return nil, fault.Config(`%w; check "file"`, err)
 		}
@@ -156,7 +164,7 @@ func (p Pattern) dates(ctx context.Context, log *slog.Logger) (all []Dated, err 
 		d, ok := p.dateIn(name, finder)
 		if !ok {
 			log.Warn("passing over a file whose name has no "+h.example, "file", name)
-		} else if !seen[d.stamp] {
+		} else if !seen[d.stamp] && since.has(d.Date, e.modified) {
 			if oneFile && !e.isFolder && d.fill(s.names[0]) == name {
 				d.describe(&Listing{Folder: s.folder, Parts: []Ref{e.Ref}})
 			}

@@ -66,7 +66,7 @@ func (p Pattern) start(ctx context.Context) (search, error) {
 			return s, err
 		}
 		s.folder, path = bucketScheme+name+"/", key
-		s.volume = bucket{s.folder, objects}
+		s.volume = bucket{root: s.folder, objects: objects}
 	}
 	s.names = strings.Split(strings.TrimRight(path, "/"), "/")
 	if path == "" {

@@ -42,8 +42,9 @@ type Job struct {
 
 	scope scope
 
-	shared []file.Dated  // not nil in a group of dated files: those of the dates that every table has
-	inView source.Source // in a group, the source as their view shows it
+	shared   []file.Dated  // not nil in a group of dated files: those of the dates that every table has
+	lookback lookback      // that shared was listed by
+	inView   source.Source // in a group, the source as their view shows it
 }
 
 // Sinks is what a capture asks of those that are to take its run.

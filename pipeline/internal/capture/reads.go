@@ -12,13 +12,15 @@ import (
 	"github.com/fulldelta/fulldelta/state"
 )
 
-// reads is what a manifest tells a partial run of those before it. A revert and a recovery leave no full run on record.
+// reads is what a manifest tells the next run of those before it. A revert and a recovery leave no full run on record.
 type reads struct {
 	FullRun  int64     `json:"full_run,omitempty"` // the last that read all rows
 	FullTime time.Time `json:"full_time,omitzero"`
 	Settings string    `json:"settings,omitempty"` // settingsPrint at that run
 	Horizon  string    `json:"horizon,omitempty"`  // of the last read that saw all writes
 	Slice    []string  `json:"slice,omitempty"`    // that the last file held
+
+	Batches batches `json:"batches,omitzero"`
 }
 
 // readsOf takes nil for no run.
@@ -44,8 +46,9 @@ func settingsPrint(t *config.Table) string {
 func (c *Capture) cover() {
 	m, in, s, last := &c.Manifest, c.input, c.job.scope, c.reader.Archive.Latest()
 	before := readsOf(last)
+	batches := before.Batches.with(m)
 	if c.job.Reverts > 0 {
-		m.Reads, _ = json.Marshal(reads{Slice: before.Slice}) // the file is still there
+		m.Reads, _ = json.Marshal(reads{Slice: before.Slice, Batches: batches}) // the file is still there
 		return
 	}
 	now := before
@@ -59,6 +62,7 @@ func (c *Capture) cover() {
 	case s.horizon == "": // nothing has shown that the slice is of the same storage
 		now.Horizon = ""
 	}
+	now.Batches = batches
 	m.Reads, _ = json.Marshal(now)
 	if s.read == "" {
 		return

@@ -17,9 +17,13 @@ func (g Group) Rounds(ctx context.Context, j Job) ([]Round, error) {
 	if g.Name == "" || !file.IsSeries(g.Readers[0].Table.Source.File) {
 		return g.rounds(ctx, wanted)
 	}
+	back, err := g.sharedLookback(ctx, j)
+	if err != nil {
+		return nil, err
+	}
 	series := make([][]file.Dated, len(g.Readers))
-	err := g.Each(ctx, func(ctx context.Context, i int) (err error) {
-		series[i], err = g.Readers[i].Schedule().series(ctx, g.Readers[i].Archive.Latest() == nil)
+	err = g.Each(ctx, func(ctx context.Context, i int) (err error) {
+		series[i], err = g.Readers[i].Schedule().series(ctx, back[i].since, g.Readers[i].Archive.Latest() == nil)
 		return err
 	})
 	if err != nil {
@@ -38,7 +42,7 @@ func (g Group) Rounds(ctx context.Context, j Job) ([]Round, error) {
 			}
 		}
 		slices.Reverse(shared)
-		wanted[i].shared = shared
+		wanted[i].shared, wanted[i].lookback = shared, back[i]
 	}
 	return g.rounds(ctx, wanted)
 }

@@ -64,9 +64,13 @@ func (s Schedule) awaited(ctx context.Context) (string, error) {
 }
 
 func (s Schedule) datedJobs(ctx context.Context, j Job, last *state.Manifest) (jobs []Job, err error) {
-	files := j.shared
+	files, back := j.shared, j.lookback
 	if files == nil {
-		files, err = s.series(ctx, last == nil)
+		back, err = s.lookback(ctx, j)
+		if err != nil {
+			return nil, err
+		}
+		files, err = s.series(ctx, back.since, last == nil)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +83,7 @@ func (s Schedule) datedJobs(ctx context.Context, j Job, last *state.Manifest) (j
 		}
 		return []Job{j}, nil
 	}
-	fresh, err := s.unseen(ctx, files)
+	fresh, err := s.unseen(ctx, files, back)
 	if err != nil {
 		return nil, err
 	}
@@ -131,11 +135,11 @@ func changedSince(f file.Dated, last *state.Manifest) bool {
 }
 
 // series returns the dates that are ready, and warns of the new ones that are not.
-func (s Schedule) series(ctx context.Context, needOne bool) ([]file.Dated, error) {
+func (s Schedule) series(ctx context.Context, since file.Since, needOne bool) ([]file.Dated, error) {
 	if s.Unset != nil {
 		return nil, s.Unset
 	}
-	all, err := s.Files.Series(ctx, s.Log)
+	all, err := s.Files.SeriesSince(ctx, since, s.Log)
 	if err != nil {
 		return nil, err
 	} else if len(all) == 0 && needOne && s.Files.Ready == "" {
@@ -157,8 +161,11 @@ func (s Schedule) series(ctx context.Context, needOne bool) ([]file.Dated, error
 // unseen returns the files that are later than the last run. It refuses an
 // earlier one that no run has read, unless a baseline, a recovery, a repair of the time or a group's run has come since,
 // or it may have been waiting for its "ready" file.
-func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated, error) {
-	runs, err := s.Archive.After(ctx, 0)
+func (s Schedule) unseen(ctx context.Context, files []file.Dated, back lookback) (fresh []file.Dated, err error) {
+	runs := back.runs
+	if !back.explains(files) {
+		runs, err = s.Archive.After(ctx, 0)
+	}
 	if err != nil {
 		return nil, err
 	} else if len(runs) == 0 {
@@ -174,7 +181,6 @@ func (s Schedule) unseen(ctx context.Context, files []file.Dated) ([]file.Dated,
 		}
 	}
 	last := runs[len(runs)-1]
-	var fresh []file.Dated
 	for _, f := range files {
 		i, read := seen[f.Date.UnixMilli()]
 		switch {
@@ -218,13 +224,13 @@ func (s Schedule) sample(ctx context.Context) (file.Pattern, error) {
 		}
 		return s.Files, err
 	}
-	files, err := s.series(ctx, true)
+	files, err := s.series(ctx, file.Since{}, true)
 	if err != nil {
 		return s.Files, err
 	} else if len(files) == 0 {
 		return s.Files, fault.Config("%w: no date of %s has its %s", ErrNotReady, s.Files, s.Files.Ready)
 	}
-	fresh, err := s.unseen(ctx, files)
+	fresh, err := s.unseen(ctx, files, lookback{})
 	if len(fresh) == 0 {
 		return files[len(files)-1].Pattern, err
 	}
@@ -236,6 +242,10 @@ func (s Schedule) sample(ctx context.Context) (file.Pattern, error) {
 func (s Schedule) Done(ctx context.Context, j Job, among int) (*state.Manifest, error) {
 	if j.Batch == "" || j.dated && !j.again {
 		return nil, nil
+	}
+	possible, err := mayHaveBatch(ctx, s.Archive, j.Batch, among)
+	if err != nil || !possible {
+		return nil, err
 	}
 	recent, err := s.Archive.Recent(ctx, among)
 	for _, m := range recent {

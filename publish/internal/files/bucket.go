@@ -27,6 +27,19 @@ func (b bucket) String() string { return b.url }
 
 func (b bucket) names(ctx context.Context) ([]string, error) { return b.list(ctx, "") }
 
+// someNames passes over the runs' files after a page of them. Those show that there is data and in
+// which format, and the position does not depend on the newest.
+func (b bucket) someNames(ctx context.Context) (names []string, err error) {
+	skip := func(last string) string {
+		if _, ours := parseRunFile(strings.TrimPrefix(last, b.prefix)); ours {
+			return b.prefix + positionsDir[:1]
+		}
+		return ""
+	}
+	err = store.Skim(ctx, b.objects, b.prefix, skip, func(name string) { names = append(names, strings.TrimPrefix(name, b.prefix)) })
+	return names, err
+}
+
 func (b bucket) list(ctx context.Context, dir string) ([]string, error) {
 	names, err := b.objects.List(ctx, b.prefix+dir)
 	for i, name := range names {

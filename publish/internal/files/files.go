@@ -43,6 +43,8 @@ var formats = map[string]format{"avro": {writeContainer, containerMetadata}, "pa
 type place interface {
 	fmt.Stringer
 	names(ctx context.Context) ([]string, error)
+	// someNames is names, or as many of them as the position needs.
+	someNames(ctx context.Context) ([]string, error)
 	// position returns false if there is none, not even the claim that comes before the first run.
 	position(ctx context.Context, newest runFile) (at sink.Mark, found bool, err error)
 	create(ctx context.Context) error
@@ -73,6 +75,13 @@ type runFile struct {
 
 func (f runFile) name() string { return fmt.Sprintf("%010d.%s", f.run, f.format) }
 
+func parseRunFile(name string) (f runFile, ours bool) {
+	number, ending, _ := strings.Cut(name, ".")
+	run, _ := strconv.ParseInt(number, 10, 64) // 0 for a file that is not ours
+	_, known := formats[ending]
+	return runFile{run, ending}, known && len(number) >= 10 && run >= 1
+}
+
 // contents is what the names in a place say.
 type contents struct {
 	newest  runFile
@@ -80,30 +89,29 @@ type contents struct {
 	foreign string // a run's file in the other format
 }
 
-func (s fileSink) look(ctx context.Context) (c contents, err error) {
-	names, err := s.names(ctx)
+func (s fileSink) contentsOf(names []string) (c contents) {
 	for _, name := range names {
-		number, ending, _ := strings.Cut(name, ".")
 		c.hasData = c.hasData || strings.HasSuffix(name, "."+s.format)
-		run, _ := strconv.ParseInt(number, 10, 64) // 0 for a file that is not ours
-		if _, known := formats[ending]; !known || len(number) < 10 || run < 1 {
+		f, ours := parseRunFile(name)
+		if !ours {
 			continue
 		}
-		if ending != s.format {
+		if f.format != s.format {
 			c.foreign = name
 		}
-		if run > c.newest.run {
-			c.newest = runFile{run, ending}
+		if f.run > c.newest.run {
+			c.newest = f
 		}
 	}
-	return c, err
+	return c
 }
 
 func (s fileSink) Position(ctx context.Context) (sink.Position, error) {
-	c, err := s.look(ctx)
+	names, err := s.someNames(ctx)
 	if err != nil {
 		return sink.Position{}, err
 	}
+	c := s.contentsOf(names)
 	at, found, err := s.position(ctx, c.newest)
 	if err == nil && c.foreign != "" {
 		err = fault.Config(`%s holds %s, and "format" is %s, so no reader could take the whole folder; put "format" back, name another "dir", or move those files away`, s.place, c.foreign, s.format)
@@ -113,8 +121,8 @@ func (s fileSink) Position(ctx context.Context) (sink.Position, error) {
 
 // Trace goes by the name of the newest file.
 func (s fileSink) Trace(ctx context.Context) (sink.Trace, error) {
-	c, err := s.look(ctx)
-	return sink.Trace{Run: c.newest.run}, err
+	names, err := s.names(ctx)
+	return sink.Trace{Run: s.contentsOf(names).newest.run}, err
 }
 
 func (s fileSink) Prepare(ctx context.Context, table *schemas.Table, dry bool) (sink.Limits, error) {

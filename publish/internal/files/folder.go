@@ -38,6 +38,8 @@ func (f folder) names(context.Context) (names []string, err error) {
 	return names, err
 }
 
+func (f folder) someNames(ctx context.Context) ([]string, error) { return f.names(ctx) }
+
 func (f folder) position(_ context.Context, newest runFile) (at sink.Mark, found bool, err error) {
 	path := filepath.Join(f.dir, positionName)
 	text, err := os.ReadFile(path)
