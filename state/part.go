@@ -2,15 +2,12 @@ package state
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"fmt"
 	"io"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/fulldelta/fulldelta/internal/block"
-	"github.com/fulldelta/fulldelta/internal/stream"
 	"github.com/fulldelta/fulldelta/schemas"
 )
 
@@ -32,6 +29,9 @@ type part struct {
 // heading starts the file, so that one swapped for another yields no record at all.
 func (p *part) heading() []byte { return []byte(p.Name + "\n") }
 
+// hasLargeRecords reports whether reading the part takes buffers of megabytes.
+func (p *part) hasLargeRecords() bool { return p.Raw > p.Count<<20 }
+
 // digest measures the bytes of a part's file.
 type digest struct {
 	hash xxh3.Hasher
@@ -45,31 +45,42 @@ func (d *digest) Write(b []byte) (int, error) {
 
 func (d *digest) sum() string { return fmt.Sprintf("%016x", d.hash.Sum64()) }
 
-// write stores first and what follows it, up to limit bytes, and describes it in p.
-func (p *part) write(ctx context.Context, w io.Writer, first *schemas.Change, next stream.NextFunc, limit int64, gauge *gauge) error {
-	var file digest
-	w = io.MultiWriter(w, &file)
-	if _, err := w.Write(p.heading()); err != nil {
+// partWriter writes one part's file, and describes it.
+type partWriter struct {
+	part
+	file   digest
+	blocks *block.Writer
+	gauge  *gauge
+}
+
+func newPartWriter(file io.Writer, name string, gauge *gauge) (*partWriter, error) {
+	w := &partWriter{part: part{Name: name}, gauge: gauge}
+	if gauge != nil {
+		w.Span = gauge.span
+	}
+	file = io.MultiWriter(file, &w.file)
+	if _, err := file.Write(w.heading()); err != nil {
+		return nil, err
+	}
+	w.blocks = block.NewWriter(file, block.Small)
+	return w, nil
+}
+
+func (w *partWriter) add(c *schemas.Change) error {
+	if w.Count == 0 {
+		w.First = bytes.Clone(c.Key)
+	}
+	w.Count++
+	w.Last = append(w.Last[:0], c.Key...)
+	if err := w.blocks.Add(c); err != nil {
 		return err
 	}
-	blocks := block.NewWriter(w, block.Small)
-	p.First = bytes.Clone(first.Key)
-	if gauge != nil {
-		p.Span = gauge.span
-	}
-	var err error
-	for c := first; c != nil; c, err = next(ctx) {
-		p.Count++
-		p.Last = append(p.Last[:0], c.Key...)
-		err = cmp.Or(blocks.Add(c), gauge.see(c.After))
-		if err != nil || blocks.Size() >= limit {
-			break
-		}
-	}
-	p.Raw = blocks.Size()
-	if closeErr := blocks.Close(); err == nil {
-		err = closeErr
-	}
-	p.Size, p.Hash = file.size, file.sum()
-	return err
+	w.Raw = w.blocks.Size()
+	return w.gauge.see(c.After)
+}
+
+func (w *partWriter) close() (part, error) {
+	err := w.blocks.Close()
+	w.Size, w.Hash = w.file.size, w.file.sum()
+	return w.part, err
 }

@@ -89,6 +89,9 @@ func (d *Draft) rewrite(ctx context.Context, log []part) ([]part, error) {
 	}
 	stretches := d.edits.stretches(d.history.partSize)
 	workers := min(runtime.GOMAXPROCS(0), maxRewriters)
+	if slices.ContainsFunc(slices.Concat(d.base.Snapshot, log), func(p part) bool { return p.hasLargeRecords() }) {
+		workers = 1
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for share := range slices.Chunk(stretches, (len(stretches)+workers-1)/workers) {
 		group.Go(func() error { return d.rewriteShare(ctx, share, log, result) })
