@@ -2,7 +2,6 @@ package block
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -21,19 +20,33 @@ const (
 	plain   Compression = 3 // what Fast makes of the other blocks
 )
 
-// maxCoders bounds the memory of the shared coders on machines with many cores.
-const maxCoders = 8
+// A pool tends to give a core the coder that it had before, whose tables are still in its cache.
+var zstdEncoders, zstdDecoders sync.Pool
 
-var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(2*blockSize), zstd.WithLowerEncoderMem(true),
-		zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), maxCoders)))
-})
+func zstdCompress(dst, raw []byte) (_ []byte, err error) {
+	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)
+	if !ok {
+		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(2*blockSize), zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer zstdEncoders.Put(encoder)
+	return encoder.EncodeAll(raw, dst), nil
+}
 
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true),
-		zstd.WithDecoderConcurrency(min(runtime.GOMAXPROCS(0), maxCoders)))
-})
+func zstdDecompress(dst, stored []byte) (_ []byte, err error) {
+	decoder, ok := zstdDecoders.Get().(*zstd.Decoder)
+	if !ok {
+		decoder, err = zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer zstdDecoders.Put(decoder)
+	return decoder.DecodeAll(stored, dst[:0])
+}
 
 // compress appends the compressed form of raw to dst.
 func (c Compression) compress(dst, raw []byte) ([]byte, error) {
@@ -45,11 +58,7 @@ func (c Compression) compress(dst, raw []byte) ([]byte, error) {
 		n := len(s2.Encode(dst[len(dst):cap(dst)], raw)) //nolint:staticcheck // the format names S2
 		return dst[:len(dst)+n], nil
 	case Small:
-		encoder, err := zstdEncoder()
-		if err != nil {
-			return nil, err
-		}
-		return encoder.EncodeAll(raw, dst), nil
+		return zstdCompress(dst, raw)
 	default:
 		return nil, fmt.Errorf("unknown codec %d", c)
 	}
@@ -66,11 +75,7 @@ func (c Compression) decompress(dst, stored []byte) ([]byte, error) {
 		}
 		return s2.Decode(dst[:cap(dst)], stored)
 	case Small:
-		decoder, err := zstdDecoder()
-		if err != nil {
-			return nil, err
-		}
-		return decoder.DecodeAll(stored, dst[:0])
+		return zstdDecompress(dst, stored)
 	default:
 		return nil, fmt.Errorf("unknown codec %d", c)
 	}

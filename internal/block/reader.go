@@ -37,19 +37,17 @@ func (r *Reader) Next() (*schemas.Change, error) {
 		r.rest, r.ended, r.err = r.blocks.next()
 		r.change.Key = r.change.Key[:0]
 	}
-	b := r.rest
-	var numbers [5]int
-	for i := 0; i < 4+numbers[0]&1; i++ {
-		n, width := binary.Uvarint(b)
-		if width <= 0 || n > 2*MaxRecord+1 {
-			return r.badRecord()
-		}
-		numbers[i], b = int(n), b[width:]
+	first, b := number(r.rest)
+	before, b := number(b)
+	beforeSize, b := number(b)
+	afterSize, b := number(b)
+	hasUUID, uuidAt := first&1 != 0, 0
+	if hasUUID {
+		uuidAt, b = number(b)
 	}
-	c, shared, before := &r.change, numbers[0]>>1, numbers[1]
-	after := before + numbers[2]
-	end := after + numbers[3]
-	if shared > len(c.Key) || end > len(b) {
+	c, shared, after := &r.change, first>>1, before+beforeSize
+	end := after + afterSize
+	if b == nil || shared > len(c.Key) || end > len(b) {
 		return r.badRecord()
 	}
 	c.Key, c.Before, c.After, r.rest = append(c.Key[:shared], b[:before]...), nil, nil, b[end:]
@@ -59,10 +57,22 @@ func (r *Reader) Next() (*schemas.Change, error) {
 	if end > after {
 		c.After = b[after:end:end]
 	}
-	if numbers[0]&1 != 0 && !r.restoreUUID(numbers[4]) {
+	if hasUUID && !r.restoreUUID(uuidAt) {
 		return r.badRecord()
 	}
 	return c, nil
+}
+
+// number takes a varint off b. The rest is nil if there is none, or it is too large for a record.
+func number(b []byte) (n int, rest []byte) {
+	if len(b) > 0 && b[0] < 0x80 {
+		return int(b[0]), b[1:]
+	}
+	long, width := binary.Uvarint(b)
+	if width <= 0 || long > 2*MaxRecord+1 {
+		return 0, nil
+	}
+	return int(long), b[width:]
 }
 
 // Close gives the buffers back. It does not close the io.Reader.
