@@ -136,7 +136,7 @@ func (c *chunk) visit(entries []entry, i int, into *schemas.Row) {
 		var sum byte
 		for _, e := range entries[i:min(i+lookAhead, len(entries))] {
 			b := c.pages[e.at>>32][uint32(e.at):]
-			sum += b[0] + b[min(cacheLine, len(b)-1)]
+			sum += b[0] + b[min(cacheLine, len(b)-1)] + b[min(2*cacheLine, len(b)-1)]
 		}
 		c.touched = sum
 	}

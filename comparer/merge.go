@@ -17,11 +17,21 @@ type cursor interface {
 // head is a cursor and the row it stands at.
 type head struct {
 	cursor
-	row  schemas.Row
-	rank int // among equal keys, the lower comes first
+	row    schemas.Row
+	window uint64 // of the row's key, which settles most comparisons
+	rank   int    // among equal keys, the lower comes first
+}
+
+func (h *head) advance() (bool, error) {
+	ok, err := h.next(&h.row)
+	h.window = window(h.row.Key)
+	return ok, err
 }
 
 func (h *head) before(other *head) bool {
+	if h.window != other.window {
+		return h.window < other.window
+	}
 	order := bytes.Compare(h.row.Key, other.row.Key)
 	return order < 0 || order == 0 && h.rank < other.rank
 }
@@ -59,7 +69,7 @@ func (m *merge) start() error {
 	m.started = true
 	for rank, c := range m.cursors {
 		h := &head{cursor: c, rank: rank}
-		ok, err := c.next(&h.row)
+		ok, err := h.advance()
 		if err != nil {
 			return err
 		}
@@ -78,7 +88,7 @@ func (m *merge) advance() error {
 		return nil
 	}
 	top := m.heap[0]
-	ok, err := top.next(&top.row)
+	ok, err := top.advance()
 	if !ok {
 		top.close()
 		last := len(m.heap) - 1

@@ -63,12 +63,8 @@ type sorter struct {
 func (s *sorter) read(ctx context.Context, stream schemas.Stream[schemas.Row]) error {
 	var p poller
 	err := schemas.Each(ctx, stream, func(row schemas.Row) error {
-		s.chunk.limit = min(s.chunk.limit, s.share-min(blockMemory(len(row.Key)+len(row.Value)), s.share/2))
-		for !s.chunk.add(&row) {
-			s.chunk.sort()
-			if err := s.spillChunk(ctx); err != nil {
-				return err
-			}
+		if err := s.take(ctx, &row); err != nil {
+			return err
 		}
 		return p.poll(ctx, &row)
 	})
@@ -82,6 +78,25 @@ func (s *sorter) read(ctx context.Context, stream schemas.Stream[schemas.Row]) e
 	s.chunk.trim()
 	s.chunk.sort()
 	return s.seal()
+}
+
+// take puts a row into the chunk or, for as long as rows follow on from the open spill, straight into that.
+func (s *sorter) take(ctx context.Context, row *schemas.Row) error {
+	s.chunk.limit = min(s.chunk.limit, s.share-min(blockMemory(len(row.Key)+len(row.Value)), s.share/2))
+	for {
+		if s.chunk.rows == 0 && s.writer != nil && bytes.Compare(row.Key, s.spilledKey) >= 0 {
+			s.chunk.makeRoom(0)
+			s.spilledKey = append(s.spilledKey[:0], row.Key...)
+			return s.add(row)
+		}
+		if s.chunk.add(row) {
+			return nil
+		}
+		s.chunk.sort()
+		if err := s.spillChunk(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // spillChunk moves the sorted chunk to disk. One that follows on from the open
