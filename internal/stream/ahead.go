@@ -23,7 +23,7 @@ type Ahead struct {
 // until Close, whatever becomes of ctx.
 func ReadAhead(ctx context.Context, next NextFunc, release func()) *Ahead {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	out, in := NewPipe(nil)
+	out, in := NewPipe()
 	s := &Ahead{in: in, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)

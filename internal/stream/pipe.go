@@ -18,13 +18,24 @@ type batch struct {
 }
 
 // pipe carries changes to another goroutine in a fixed number of batches.
-type pipe struct{ full, free chan batch }
+type pipe struct {
+	full, free chan batch
+	large      chan batch
+}
+
+// wayBack returns the channel on which a batch goes back, and its sender waits.
+// So one that a large change has made grow is filled again, and no other need grow.
+func (p pipe) wayBack(b *batch) chan batch {
+	if len(b.data) > 2*batchSize {
+		return p.large
+	}
+	return p.free
+}
 
 // Sender is the end of a pipe that copies changes in.
 type Sender struct {
 	pipe
 	batch
-	gone <-chan struct{} // closed once nobody receives
 }
 
 // Receiver is the end of a pipe that another goroutine takes them from.
@@ -34,29 +45,29 @@ type Receiver struct {
 	change     schemas.Change
 }
 
-// NewPipe returns both ends of a pipe. Close gone, which may be nil, once nobody receives.
-func NewPipe(gone <-chan struct{}) (*Sender, *Receiver) {
-	p := pipe{make(chan batch, pipeBatches), make(chan batch, pipeBatches)}
-	for range pipeBatches - 2 { // each end holds one more
+// NewPipe returns both ends of a pipe.
+func NewPipe() (*Sender, *Receiver) {
+	p := pipe{make(chan batch, pipeBatches), make(chan batch, pipeBatches), make(chan batch, 1)}
+	for range pipeBatches - 1 { // the sender holds one more
 		p.free <- batch{}
 	}
-	return &Sender{pipe: p, gone: gone}, &Receiver{pipe: p}
+	return &Sender{pipe: p}, &Receiver{pipe: p}
 }
 
-// Send copies c. It reports false if ctx ended or the receiver is gone.
+// Send copies c. It reports false if ctx ended.
 func (s *Sender) Send(ctx context.Context, c *schemas.Change) bool {
 	s.data = append(append(append(s.data, c.Key...), c.Before...), c.After...)
 	s.lengths = append(s.lengths, len(c.Key), len(c.Before), len(c.After))
 	if len(s.data)+8*len(s.lengths) < batchSize {
 		return true
 	}
+	back := s.wayBack(&s.batch)
 	s.full <- s.batch
 	s.batch = batch{}
 	select {
-	case s.batch = <-s.free:
+	case s.batch = <-back:
 		return ctx.Err() == nil
 	case <-ctx.Done():
-	case <-s.gone:
 	}
 	return false
 }
@@ -95,12 +106,13 @@ func (r *Receiver) refill(ctx context.Context) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
+	if len(r.held.lengths) > 0 {
+		r.wayBack(&r.held) <- batch{r.held.data[:0], r.held.lengths[:0]}
+		r.held = batch{}
+	}
 	select {
 	case next, ok := <-r.full:
-		if ok {
-			r.free <- batch{r.held.data[:0], r.held.lengths[:0]}
-			r.held, r.rest = next, next
-		}
+		r.held, r.rest = next, next
 		return ok, nil
 	case <-ctx.Done():
 		return false, ctx.Err()

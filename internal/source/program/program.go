@@ -115,7 +115,7 @@ func (r *rows) send(out *stream.Sender, values []any) error {
 func (r *rows) Next(ctx context.Context) (schemas.Row, bool, error) {
 	if r.in == nil {
 		var out *stream.Sender
-		out, r.in = stream.NewPipe(nil)
+		out, r.in = stream.NewPipe()
 		r.reading.Go(func() { r.read(out) })
 	}
 	c, err := r.in.Receive(ctx)
