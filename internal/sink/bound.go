@@ -101,33 +101,38 @@ func (u Unit) count(text []byte) int {
 	return n
 }
 
-// columnGate returns the part of Gate that looks at cells.
-func (l Limits) columnGate(t *schemas.Table) func(schemas.Change) error {
-	var checks []cellCheck
+// cellChecks are the bounds of those columns that a table has.
+type cellChecks struct {
+	all         []cellCheck
+	codec       *schemas.Codec
+	deletedRows bool
+}
+
+func (l Limits) cellChecks(t *schemas.Table) *cellChecks {
+	checks := &cellChecks{codec: schemas.NewCodec(t), deletedRows: l.DeletedRows}
 	for _, b := range l.Columns {
 		if i := t.Index(b.Column); i >= 0 {
-			checks = append(checks, cellCheck{Bound: b, at: i, key: t.IsKey(i), of: t.Columns[i].Type, labels: b.Enum.set()})
+			checks.all = append(checks.all, cellCheck{Bound: b, at: i, key: t.IsKey(i), of: t.Columns[i].Type, labels: b.Enum.set()})
 		}
 	}
-	if len(checks) == 0 {
-		return func(schemas.Change) error { return nil }
+	return checks
+}
+
+// decode returns the cells of a change's image, if they are within their bounds.
+func (s *cellChecks) decode(c *schemas.Change) ([]schemas.Value, error) {
+	cells, err := s.codec.Decode(c.Image())
+	if err != nil {
+		return nil, err
 	}
-	codec := schemas.NewCodec(t)
-	return func(c schemas.Change) error {
-		cells, err := codec.Decode(c.Image())
-		if err != nil {
-			return err
-		}
-		whole := l.DeletedRows || len(c.After) > 0
-		for i := range checks {
-			if check := &checks[i]; whole || check.key {
-				if cause := check.misfit(&cells[check.at]); cause != "" {
-					return codec.CellError(cells, check.at, Unfit("%s cannot hold the value: %s; alter that column, or %s", check.Holder, cause, Correction(c)))
-				}
+	whole := s.deletedRows || len(c.After) > 0
+	for i := range s.all {
+		if check := &s.all[i]; whole || check.key {
+			if cause := check.misfit(&cells[check.at]); cause != "" {
+				return nil, s.codec.CellError(cells, check.at, Unfit("%s cannot hold the value: %s; alter that column, or %s", check.Holder, cause, Correction(*c)))
 			}
 		}
-		return nil
 	}
+	return cells, nil
 }
 
 type cellCheck struct {
@@ -185,6 +190,7 @@ func (c *cellCheck) misfit(v *schemas.Value) string {
 		if text := c.form(v); 2*len(text) > c.Length && c.Unit.count(text) > c.Length {
 			return fmt.Sprintf("it has %d %s", c.Unit.count(text), cmp.Or(c.Unit, "bytes"))
 		}
+	case c.Range != nil && (c.of.Kind == schemas.Int || c.of.Kind == schemas.Long) && v.Int >= c.Range.Least && v.Int <= c.Range.Greatest:
 	case c.Range != nil || c.Digits != nil || c.Significant > 0:
 		if text := c.form(v); !c.holdsNumber(text) {
 			return fmt.Sprintf("%.60s would be rounded or is out of range", text)

@@ -35,9 +35,9 @@ const (
 )
 
 // weight is the part of an event's size that differs between the changes of one run.
-func (l Limits) weight(c schemas.Change) int {
-	if l.OneImage {
-		return 2*len(c.Key) + len(c.Image())
+func weight(c *schemas.Change, oneImage bool) int {
+	if oneImage && len(c.After) > 0 {
+		return 2*len(c.Key) + len(c.After)
 	}
 	return 2*len(c.Key) + len(c.Before) + len(c.After)
 }
@@ -48,28 +48,63 @@ type Largest [2]schemas.Change
 
 // Note looks at a change.
 func (l *Largest) Note(c schemas.Change) {
-	for i, format := range []Limits{{}, {OneImage: true}} {
-		if format.weight(c) > format.weight(l[i]) {
-			l[i] = schemas.Change{Key: bytes.Clone(c.Key), Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
-		}
+	both, one := weight(&c, false) > weight(&l[0], false), weight(&c, true) > weight(&l[1], true)
+	if !both && !one {
+		return
+	}
+	kept := schemas.Change{Key: bytes.Clone(c.Key), Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
+	if both {
+		l[0] = kept
+	}
+	if one {
+		l[1] = kept
 	}
 }
 
 // Gate returns a check of run's changes against the limits. It is not safe for
 // concurrent use, and its errors name the key.
 func (l Limits) Gate(run *schemas.Run) func(schemas.Change) error {
-	o, codec := run.Origin, schemas.NewCodec(run.Table)
-	fixed := eventOverhead + 2*keyColumnOverhead*len(run.Table.Key) + len(o.Version+o.Connector+o.Name+o.DB+o.Schema+o.Table)
-	columns := l.columnGate(run.Table)
+	size, cells := l.sizeCheck(run), l.cellChecks(run.Table)
 	return func(c schemas.Change) error {
-		size := fixed + l.weight(c)
-		if l.EventBytes > 0 && size > l.EventBytes {
-			return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
-				codec.KeyText(c.Image()), size, l.EventBytes)
+		if err := size.check(&c); err != nil || len(cells.all) == 0 {
+			return err
 		}
-		if e := l.Passed; e != nil {
-			e.Changes, e.Key, e.Row = e.Changes+1, max(e.Key, len(c.Key)), max(e.Row, len(c.Image()))
-		}
-		return columns(c)
+		_, err := cells.decode(&c)
+		return err
 	}
+}
+
+// Decoder is Gate for a caller that needs the cells of each change's image. They are valid until its next call.
+func (l Limits) Decoder(run *schemas.Run) func(schemas.Change) ([]schemas.Value, error) {
+	size, cells := l.sizeCheck(run), l.cellChecks(run.Table)
+	return func(c schemas.Change) ([]schemas.Value, error) {
+		if err := size.check(&c); err != nil {
+			return nil, err
+		}
+		return cells.decode(&c)
+	}
+}
+
+// sizeCheck is the part of a gate that looks at no cell.
+type sizeCheck struct {
+	Limits
+	table *schemas.Table
+	fixed int // the bytes that all of a run's events have
+}
+
+func (l Limits) sizeCheck(run *schemas.Run) *sizeCheck {
+	o := run.Origin
+	fixed := eventOverhead + 2*keyColumnOverhead*len(run.Table.Key) + len(o.Version+o.Connector+o.Name+o.DB+o.Schema+o.Table)
+	return &sizeCheck{l, run.Table, fixed}
+}
+
+func (s *sizeCheck) check(c *schemas.Change) error {
+	if size := s.fixed + weight(c, s.OneImage); s.EventBytes > 0 && size > s.EventBytes {
+		return fault.Refused(`the event for key %s needs %d bytes, and the topic takes %d; raise the topic's max.message.bytes, or leave large columns out with "exclude"`,
+			schemas.NewCodec(s.table).KeyText(c.Image()), size, s.EventBytes)
+	}
+	if e := s.Passed; e != nil {
+		e.Changes, e.Key, e.Row = e.Changes+1, max(e.Key, len(c.Key)), max(e.Row, len(c.Image()))
+	}
+	return nil
 }

@@ -35,12 +35,20 @@ type Difference struct {
 func (d *Difference) Note(codec *schemas.Codec, c schemas.Change) {
 	op := c.Op()
 	d.Add(op)
+	count := d.Inserts
+	switch op {
+	case schemas.Update:
+		count = d.Updates
+	case schemas.Delete:
+		count = d.Deletes
+	}
+	if count > SampleKeys {
+		return
+	}
 	if d.Samples == nil {
 		d.Samples = map[schemas.Op][]string{}
 	}
-	if len(d.Samples[op]) < SampleKeys {
-		d.Samples[op] = append(d.Samples[op], codec.KeyText(c.Image()))
-	}
+	d.Samples[op] = append(d.Samples[op], codec.KeyText(c.Image()))
 }
 
 // String describes the rows that were found.

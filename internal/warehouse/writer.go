@@ -214,7 +214,7 @@ func (w *writer) changes(ctx context.Context, cells []*schemas.Value, do func(sc
 		mapped = append(mapped, b.at)
 	}
 	source := w.run.Table
-	gate, codec, same := w.limits.Gate(&w.run.Run), schemas.NewCodec(source), source.Matcher(mapped)
+	decode, same := w.limits.Decoder(&w.run.Run), source.Matcher(mapped)
 	filter := len(mapped) < len(source.Columns) && !w.run.NoBefore
 	null, lengths := &schemas.Value{Null: true}, gauge{placement: w.placement}
 	err := w.mode.Each(ctx, w.run, func(_ int64, _ schemas.Op, c schemas.Change) error {
@@ -222,10 +222,7 @@ func (w *writer) changes(ctx context.Context, cells []*schemas.Value, do func(sc
 		if op == schemas.Update && filter && same(c.Before, c.After) {
 			return nil
 		}
-		if err := gate(c); err != nil {
-			return err
-		}
-		row, err := codec.Decode(c.Image())
+		row, err := decode(c)
 		if err != nil {
 			return err
 		}

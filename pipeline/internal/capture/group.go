@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/fulldelta/fulldelta/internal/retry"
+	"github.com/fulldelta/fulldelta/internal/sink"
 	"github.com/fulldelta/fulldelta/internal/source"
 	"github.com/fulldelta/fulldelta/pipeline/internal/together"
 	"github.com/fulldelta/fulldelta/schemas"
@@ -49,6 +50,9 @@ func (g Group) Prepare(ctx context.Context, round Round) (Captures, error) {
 
 // Commit stores prepared runs: all of them, or nothing.
 func (g Group) Commit(ctx context.Context, all Captures) ([]*state.Manifest, error) {
+	for _, c := range all {
+		c.tally.largest = sink.Largest{} // its rows may be megabytes, and a rewrite needs the room
+	}
 	if g.Name == "" {
 		stored, err := all[0].draft.Commit(ctx, all[0].Manifest)
 		return []*state.Manifest{stored}, err
