@@ -81,7 +81,7 @@ func changesAgainstPeers(t *trial, tools *peers.Tools, key string, p pair) {
 		}
 	}
 	for _, s := range changed[1:] {
-		t.ratioAtMost(key+": 1% changed, to "+s.who, changed[0].over(s), 1)
+		t.ratioAtMost(key+": 1% changed, to "+s.who, changed[0].over(s), 0.85)
 	}
 }
 

@@ -1,13 +1,16 @@
 package main
 
-const bare = "bare read"
+const (
+	bare          = "bare read"
+	defaultMemory = 128 // MiB
+)
 
 func core(t *trial) {
-	coreKey(t, "bigint key", t.bigintPair(), 1.3)
-	coreKey(t, "UUID key", t.uuidPair(), 1.7)
+	coreKey(t, "bigint key", t.bigintPair(), 1, 2)
+	coreKey(t, "UUID key", t.uuidPair(), 1.3, 2.6)
 }
 
-func coreKey(t *trial, key string, p pair, limit float64) {
+func coreKey(t *trial, key string, p pair, changedLimit, firstLimit float64) {
 	read := t.add(key, bare, nil)
 	first := t.add(key+", first load", ours, read)
 	changed := t.add(key+", 1% changed", ours, read)
@@ -33,9 +36,9 @@ func coreKey(t *trial, key string, p pair, limit float64) {
 		}
 		f.close()
 	}
-	t.ratioAtMost(key+": 1% changed, to the bare read", changed.over(read), limit)
-	t.ratioAtMost(key+": first load, to the bare read", first.over(read), 2.5)
+	t.ratioAtMost(key+": 1% changed, to the bare read", changed.over(read), changedLimit)
+	t.ratioAtMost(key+": first load, to the bare read", first.over(read), firstLimit)
 	t.ratioAtMost(key+": bytes of one snapshot, to the bare read's", shares, 0.5)
 	t.targets = append(t.targets, target{key + ": new parts after no change", "%.0f", newParts, 0})
-	t.memoryAtMost200(key, first, changed, same)
+	t.memoryAtMost(key, defaultMemory, first, changed, same)
 }

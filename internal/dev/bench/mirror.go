@@ -34,7 +34,7 @@ func mirror(t *trial) {
 		})
 	}
 	t.alternate(turns)
-	t.ratioAtMost(firstScene+", to a plain COPY", first.over(plain), 2)
+	t.ratioAtMost(firstScene+", to a plain COPY", first.over(plain), 1.8)
 	if t.older != "" {
 		t.ratioAtMost(firstScene+", to the older binary", first.over(olderFirst), 1)
 		t.ratioAtMost(changedScene+", to the older binary", changed.over(changed.base), 1)

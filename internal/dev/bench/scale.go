@@ -5,12 +5,8 @@ import (
 	"slices"
 )
 
+// memory has eight tables share the default budget.
 func memory(t *trial) {
-	eightTables(t)
-	growth(t)
-}
-
-func eightTables(t *trial) {
 	p, f := t.pair("fifth", "md5(id::text)::uuid id, "+otherColumns, "id", t.rows/5), t.newFeed()
 	defer f.close()
 	defer t.drop(p.v1, p.v2)
@@ -27,36 +23,34 @@ func eightTables(t *trial) {
 	t.memoryAtMost200(scene, first, changed)
 }
 
-// growth compares two sizes a factor of ten apart: 2 and 20 million rows by default.
-func growth(t *trial) {
-	type size struct {
-		pair
-		feed                 *feed
-		read, first, changed *series
-	}
-	var sizes []size
-	for _, rows := range []int64{t.rows * 2 / 5, t.rows * 2 / 5 * 10} {
-		scene := fmt.Sprintf("%d rows", rows)
-		s := size{pair: t.pair(fmt.Sprint("n", rows), "*", "id", rows), feed: t.newFeed(), read: t.add(scene, bare, nil)}
-		defer s.feed.close()
-		defer t.drop(s.v1, s.v2)
-		s.first, s.changed = t.add(scene+", first load, once", ours, s.read), t.add(scene+", 1% changed", ours, s.read)
-		t.record(s.first, 0, s.feed.load(s.pair))
-		sizes = append(sizes, s)
-	}
-	for round := range t.rounds {
-		for _, s := range sizes {
-			table, _ := s.step(round)
-			t.record(s.read, round, t.bareRead(table))
-			t.record(s.changed, round, s.feed.step(s.pair, round))
+// scale compares two sizes a factor of 20 apart: 5 and 100 million rows by default. A query
+// generates the rows, so that no table of that size is needed. The large size is measured once.
+func scale(t *trial) {
+	const factor = 20
+	measure := func(rows int64, rounds int) (first, changed *series) {
+		scene := fmt.Sprintf("%d generated rows", rows)
+		first, changed = t.add(scene+", first load", ours, nil), t.add(scene+", 1% changed", ours, nil)
+		for round := range rounds {
+			f := t.newFeed()
+			t.record(first, round, f.run(counts{Inserts: rows}, fromQuery(fmt.Sprintf("SELECT * FROM gen(1, %d)", rows))))
+			t.record(changed, round, f.run(onePercent(rows), fromQuery(fmt.Sprintf("SELECT * FROM changed(%d)", rows))))
+			f.close()
 		}
+		return first, changed
 	}
-	small, large := sizes[0], sizes[1]
-	what := fmt.Sprintf("time a row at %d rows, to that at %d: ", large.rows, small.rows)
-	t.ratioAtMost(what+"1% changed", scaled(large.changed.over(small.changed), 0.1), 1.25)
-	t.ratioAtMost(what+"first load", scaled(large.first.over(small.first), 0.1), 1.25)
-	t.ratioAtMost(what+bare, scaled(large.read.over(small.read), 0.1), noLimit)
-	t.memoryAtMost200(large.read.scene, large.first, large.changed)
+	smallFirst, smallChanged := measure(t.rows, t.rounds)
+	first, changed := measure(factor*t.rows, 1)
+	if !t.ok(nil) {
+		return
+	}
+	what := fmt.Sprintf("time a row at %d rows, to that at %d: ", factor*t.rows, t.rows)
+	t.ratioAtMost(what+"first load", scaled(first.each(wallSeconds), 1/(factor*median(smallFirst.each(wallSeconds)))), 1.25)
+	t.ratioAtMost(what+"1% changed", scaled(changed.each(wallSeconds), 1/(factor*median(smallChanged.each(wallSeconds)))), 1.25)
+	t.memoryAtMost(fmt.Sprint(factor*t.rows, " rows"), defaultMemory, first, changed)
+}
+
+func fromQuery(sql string) string {
+	return fmt.Sprintf("source: {connection: db, query: %q}, key: id", sql)
 }
 
 // long changes other rows before each run, as a live table does, so that work which some runs put off shows in others.
