@@ -20,7 +20,10 @@ WITH_JAVA := PATH="$(TOOLS)/java/bin:$(TOOLS)/mvn/bin:$$PATH"
 # A race ends the process at once, so that it shows in one that a test would kill; and no process waits as it exits.
 WITH_RACE := GORACE='halt_on_error=1 atexit_sleep_ms=0'
 
-.PHONY: help build dist image image-check test race ci-test fuzz interop soak operators workers mirror partial logins pooler mysql airflow dist-check bench services \
+# The profile of cmd/producer would have every package compiled a second time. The long checks do use it.
+test race ci-test fuzz pooler mysql: export GOFLAGS += -pgo=off
+
+.PHONY: help build dist image image-check test race ci-test fuzz interop soak operators workers mirror partial logins pooler mysql airflow dist-check bench profile services \
 	lint api-check api-record kubernetes-check compose-check bin/withservers
 
 help: ## List the targets
@@ -100,6 +103,9 @@ dist-check: dist bin/withservers ## Try the archives, and go install and embeddi
 bench: build bin/withservers ## Measure speed and memory (ROWS=5000000 ROUNDS=3 ONLY=core,peers CHART=docs/performance.svg BINARY=older)
 	@go build -o bin/bench ./internal/dev/bench
 	@$(WITH_JAVA) bin/withservers -optimize bin/bench -rows $(or $(ROWS),5000000) -rounds $(or $(ROUNDS),3) -only '$(ONLY)' -chart '$(CHART)' -older '$(abspath $(BINARY))'
+
+profile: bin/withservers ## Renew cmd/producer/default.pgo, by which the compiler optimises the binary
+	@$(WITH_JAVA) bin/withservers -optimize scripts/profile
 
 services: bin/withservers ## Start PostgreSQL, MariaDB, Kafka and S3, print their variables and wait
 	@bin/withservers
