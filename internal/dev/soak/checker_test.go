@@ -21,6 +21,9 @@ const (
 	badMarker   = "wrong marker"
 	badFile     = "wrong file"
 	badMoment   = "wrong moment"
+	badRepair   = "wrong repair"
+	halfGroup   = "half a group"
+	tornGroup   = "group of two moments"
 	badFold     = "wrong fold"
 	badFullFold = "wrong fold with replays"
 )
@@ -34,7 +37,7 @@ func (f findings) add(kind, format string, args ...any) {
 
 func (f findings) String() string {
 	var counts, examples []string
-	for _, kind := range []string{missing, duplicate, reordered, stray, badBefore, badReplay, badMarker, badFile, badMoment, badFold, badFullFold} {
+	for _, kind := range []string{missing, duplicate, reordered, stray, badBefore, badReplay, badMarker, badFile, badMoment, badRepair, halfGroup, tornGroup, badFold, badFullFold} {
 		if counts = append(counts, fmt.Sprint(len(f[kind]), " ", kind)); len(f[kind]) > 0 {
 			examples = append(examples, "\n"+kind+", first: "+f[kind][0])
 		}
@@ -42,17 +45,40 @@ func (f findings) String() string {
 	return strings.Join(counts, ", ") + strings.Join(examples, "")
 }
 
+// checker judges one table.
 type checker struct {
 	*history
 	found findings
 	sent  map[int64]map[string]record // the events of each delivery, by its BEGIN's offset and their ids
-	runs  map[int64][]record          // the original events of the runs checked so far
-	rows  map[string]string           // and the table that they make
-	read  moments                     // the source, as early as the last of them can have read it
+	read  *moments                    // the source, as early as the last run can have read it
+
+	// Of the runs checked so far:
+	runs     map[int64][]record // their original events
+	held     map[string]string  // the rows that those add up to
+	rows     map[string]string  // the last snapshot, which differs from held between a baseline and its repair
+	owed     map[int64]debt     // that difference, at each run without events
+	captures []capture
+	skipped  int // how many were baselines
 }
 
-func check(h *history) findings {
-	c := &checker{h, findings{}, map[int64]map[string]record{}, map[int64][]record{}, map[string]string{}, moments{map[string]string{}, h.commits}}
+// check judges the two tables, each by itself and then as a group.
+func check(t, u *history) findings {
+	found := findings{}
+	first, second := checkTable(t), checkTable(u)
+	for _, c := range []*checker{first, second} {
+		for kind, cases := range c.found {
+			for _, text := range cases {
+				found.add(kind, "%s: %s", c.table, text)
+			}
+		}
+	}
+	checkGroup(found, first, second)
+	return found
+}
+
+func checkTable(h *history) *checker {
+	c := &checker{history: h, found: findings{}, sent: map[int64]map[string]record{}, read: h.moments(),
+		runs: map[int64][]record{}, held: map[string]string{}, rows: map[string]string{}, owed: map[int64]debt{}}
 	c.checkPartitions()
 	position := int64(0)
 	for _, d := range h.deliveries {
@@ -83,12 +109,12 @@ func check(h *history) findings {
 	}
 	c.checkFold(badFold, func(r record) bool { return r.replay < 0 })
 	c.checkFold(badFullFold, func(record) bool { return true })
-	return c.found
+	return c
 }
 
 // checkPartitions checks what a consumer sees in each partition's order, and sorts the events into their deliveries.
 func (c *checker) checkPartitions() {
-	begins, homes, held := map[int64]int64{}, map[string]int{}, map[string]string{}
+	begins, homes := map[int64]int64{}, map[string]int{}
 	for _, d := range c.deliveries {
 		if !d.begin.Replay {
 			begins[d.begin.Run] = d.begin.at
@@ -127,12 +153,6 @@ func (c *checker) checkPartitions() {
 				c.found.add(reordered, "%s of key %s at %d/%d", r.id, r.key, p, offset)
 			}
 			last, homes[r.key] = place, p
-			if r.replay < 0 {
-				if r.before != held[r.key] {
-					c.found.add(badBefore, "%s has %q after %q", r.id, r.before, held[r.key])
-				}
-				held[r.key] = r.after
-			}
 		}
 	}
 }
@@ -161,26 +181,50 @@ func (c *checker) take(d delivery, run, n int64) (events []record) {
 }
 
 func (c *checker) checkRun(d delivery) {
-	run, end := d.begin.Run, d.end
-	c.runs[run] = c.take(d, run, end.Inserts+end.Updates+end.Deletes)
-	before := maps.Clone(c.rows)
-	var changes []change
-	for _, r := range c.runs[run] {
-		changes = append(changes, r.change)
+	run, before := d.begin.Run, maps.Clone(c.rows)
+	events := c.take(d, run, d.end.events())
+	var filed []change // a folder takes a topic's repair as empty
+	switch {
+	case d.begin.Baseline:
+		c.checkBaseline(run, events)
+	case d.begin.Repair:
+		c.checkRepair(run, events)
+	default:
+		filed = c.checkChanges(events)
+	}
+	for _, r := range events {
+		apply(c.held, r)
+	}
+	if c.runs[run] = events; len(events) == 0 && !d.begin.Baseline {
+		c.owed[run] = difference(c.held, c.rows)
+	}
+	c.checkCounts(d, events)
+	captured := capture{d.begin, before, maps.Clone(c.rows)}
+	c.captures = append(c.captures, captured)
+	if len(c.found[badMoment]) == 0 && !c.read.advance(captured) {
+		c.found.add(badMoment, "run %d is not what a %s read gives at any moment since the run before", run, cmp.Or(d.begin.Covered.Read, "full"))
+	}
+	if file, ok := c.files[run]; !ok || !slices.Equal(file, filed) {
+		c.found.add(badFile, "the %d events in the file of run %d are not the topic's %d", len(file), run, len(filed))
+	}
+}
+
+// checkChanges takes the snapshot on by an ordinary run's events.
+func (c *checker) checkChanges(events []record) (changes []change) {
+	for _, r := range events {
+		if r.before != c.rows[r.key] {
+			c.found.add(badBefore, "%s has %q after %q", r.id, r.before, c.rows[r.key])
+		}
 		apply(c.rows, r)
+		changes = append(changes, r.change)
 	}
-	c.checkCounts(d, c.runs[run])
-	if read := d.begin.Covered.Read; len(c.found[badMoment]) == 0 && !c.read.advance(before, c.rows, read == "window") {
-		c.found.add(badMoment, "run %d is not what a %s read gives at any moment since the run before", run, cmp.Or(read, "full"))
-	}
-	if file, ok := c.files[run]; !ok || !slices.Equal(file, changes) {
-		c.found.add(badFile, "the %d events in the file of run %d are not the topic's %d", len(file), run, len(changes))
-	}
+	return changes
 }
 
 func (c *checker) checkReplay(d delivery) {
 	var all []record
 	for run := d.begin.From; run <= d.begin.Run; run++ {
+		all = append(all, c.takeUnsentRepair(d, run)...)
 		originals := c.runs[run]
 		for _, r := range c.take(d, run, int64(len(originals))) {
 			all = append(all, r)

@@ -31,21 +31,31 @@ type record struct {
 	bytes   uint32 // the value's checksum
 }
 
-// history is all that a soak published, and the table that it must add up to.
+// history is all that a soak published of one table, and the rows that it must add up to.
 type history struct {
+	table string
 	chain
 	partitions [partitions][]record
 	files      map[int64][]change // by run
 	source     map[string]string
-	commits    []commit // that made it
+	commits    []commit            // that made it
+	baselines  []map[string]string // the source, as it was held for each
 }
 
 // reads counts the runs by what their markers say that they have read.
 func (h *history) reads() map[string]int {
 	counts := map[string]int{}
 	for _, d := range h.deliveries {
-		if !d.begin.Replay {
-			counts[cmp.Or(d.begin.Covered.Read, "full")]++
+		switch b := d.begin; {
+		case b.Replay:
+		case b.Repair:
+			counts["repair"]++
+		case b.Baseline:
+			counts["baseline"]++
+		case b.grouped():
+			counts["group "+cmp.Or(b.Covered.Read, "full")]++
+		default:
+			counts[cmp.Or(b.Covered.Read, "full")]++
 		}
 	}
 	return counts
@@ -65,25 +75,25 @@ func (h *history) String() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%d runs %v, %d replays, %d snapshots, %d ignored markers; %d original and %d replayed records; %d files; %d rows in the source",
-		kinds["run"], h.reads(), kinds["replay"], kinds["snapshot"], h.ignored, originals, replayed, len(h.files), len(h.source))
+	return fmt.Sprintf("%s: %d runs %v, %d replays, %d snapshots, %d ignored markers; %d original and %d replayed records; %d files; %d rows in the source",
+		h.table, kinds["run"], h.reads(), kinds["replay"], kinds["snapshot"], h.ignored, originals, replayed, len(h.files), len(h.source))
 }
 
-func (s *soak) collect(ctx context.Context) (h *history, err error) {
-	h = new(history)
-	if h.source, err = readSource(ctx, s.database); err != nil {
+func (s *soak) collect(ctx context.Context, of *table) (h *history, err error) {
+	h = &history{table: of.name, baselines: of.baselines}
+	if h.source, err = readSource(ctx, s.database, of.name); err != nil {
 		return nil, err
 	}
-	if h.commits, err = readJournal(ctx, s.database); err != nil {
+	if h.commits, err = readJournal(ctx, s.database, of.name); err != nil {
 		return nil, err
 	}
-	if h.files, err = readFiles(filepath.Join(s.dir, "files", "t")); err != nil {
+	if h.files, err = readFiles(filepath.Join(s.dir, "files", of.name)); err != nil {
 		return nil, err
 	}
-	if err := testenv.Records(ctx, s.brokers, s.topic+".runs", h.add); err != nil {
+	if err := testenv.Records(ctx, s.brokers, of.topic+".runs", h.add); err != nil {
 		return nil, err
 	}
-	return h, h.readTopic(ctx, s.brokers, s.topic)
+	return h, h.readTopic(ctx, s.brokers, of.topic)
 }
 
 // readTopic reads twice, since a decoded event has neither its bytes nor the replay header's value.

@@ -12,15 +12,29 @@ import (
 // marker is a record of the runs topic, as docs/architecture.md describes it.
 type marker struct {
 	Status, Kind                    string
-	Replay                          bool
+	Time                            string
+	Replay, Repair, Baseline        bool
 	Run, Follows, Begin             int64
 	From                            int64 `json:"from_run"`
 	Offsets                         []int64
 	Inserts, Updates, Deletes, Rows int64
 	Covered                         struct{ Read string }
+	Group                           moment
 
 	at int64
 }
+
+// moment names a run of a group. It is zero for a table by itself.
+type moment struct {
+	Run int64
+	ID  string `json:"run_id"`
+}
+
+func (m *marker) grouped() bool { return m.Group != moment{} }
+
+func (m *marker) partial() bool { return m.Covered.Read == "window" || m.Covered.Read == "changed" }
+
+func (m *marker) events() int64 { return m.Inserts + m.Updates + m.Deletes }
 
 // delivery is a winning BEGIN, and its END once it is closed.
 type delivery struct{ begin, end *marker }

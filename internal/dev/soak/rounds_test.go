@@ -3,11 +3,11 @@
 package soak
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,21 +23,25 @@ const (
 	maxStragglers = 2 // with a round's writers, too few to prune what that round replays
 )
 
-// writer is a process, and what the topics held when it started.
+// writer is a process, and what the topics of its tables held when it started.
 type writer struct {
 	*victim.Process
-	from sight
+	reading reading
+	tables  []*table
+	from    []sight
 }
 
+func (w writer) command() string { return w.Args()[0] }
+
 // killRound starts up to three writers at once, and kills them one by one. Now and then the last is spared.
-func (s *soak) killRound(random *rand.Rand) {
+func (s *soak) killRound(random *rand.Rand, choose func(*rand.Rand) []string) {
 	var writers []writer
 	for range 1 + random.IntN(3) {
-		writers = append(writers, s.start(s.anyCommand(random)...))
+		writers = append(writers, s.start(choose(random)...))
 	}
 	random.Shuffle(len(writers), func(i, j int) { writers[i], writers[j] = writers[j], writers[i] })
 	for i, w := range writers {
-		if i == len(writers)-1 && random.IntN(8) == 0 {
+		if i == len(writers)-1 && random.IntN(8) == 0 && (w.command() == "run" || !s.leaderless()) {
 			s.spare(w)
 		} else {
 			s.aim(random, w)
@@ -49,13 +53,17 @@ func (s *soak) killRound(random *rand.Rand) {
 // pauseRound freezes a writer while others take over, and then lets it act on what it believed.
 func (s *soak) pauseRound(random *rand.Rand) {
 	command, successors := s.anyCommand(random), 1
-	if s.paused%40 == 3 { // sleep until all that it has read is pruned
+	if s.counted[pauses]%40 == 3 { // sleep until all that it has read is pruned
 		command, successors = []string{"run"}, keepRuns+1
 	}
+	s.pause(random, command, successors)
+}
+
+func (s *soak) pause(random *rand.Rand, command []string, successors int) {
 	sleeper := s.start(command...)
 	s.aim(random, sleeper)
 	var rival *writer
-	if sleeper.Pause(func() {
+	paused := sleeper.Pause(func() {
 		if successors == 1 && random.IntN(2) == 0 { // wake up while the other is still at work
 			rival = new(s.start("run"))
 			s.aim(random, *rival)
@@ -65,79 +73,123 @@ func (s *soak) pauseRound(random *rand.Rand) {
 			s.finish(s.start("run"))
 		}
 		s.spare(s.start("run"))
-	}) {
-		s.paused++
-	}
+	})
+	s.counted.note(pauses, paused)
 	s.spare(sleeper)
 	if rival != nil {
 		s.spare(*rival)
 	}
 }
 
-// anyCommand replays only runs that no writer can prune during the round, since that is rightly refused.
+// anyCommand replays only runs that no writer can prune during the round, and none before a baseline, since that is rightly refused.
 func (s *soak) anyCommand(random *rand.Rand) []string {
-	switch random.IntN(10) {
-	case 0:
-		return []string{"replay", "t", "--snapshot"}
-	case 1, 2:
-		return []string{"replay", "t", "--from", strconv.FormatInt(max(1, s.watcher.now().position-random.Int64N(2)), 10)}
+	of := s.inUse()[random.IntN(len(s.inUse()))]
+	switch choice, seen := random.IntN(40), of.now(); {
+	case choice < 4:
+		return []string{"replay", of.name, "--snapshot"}
+	case choice < 12:
+		return []string{"replay", of.name, "--from", strconv.FormatInt(max(1, seen.baseline, seen.position-random.Int64N(2)), 10)}
+	case choice < 13:
+		return repairCommand // with nothing to mend, so it must send nothing of its own
 	}
 	return []string{"run"}
 }
 
-// start deletes the table's lock, which would turn the writer away. It waits for the
-// writer to make its own, so that the next start does not share that one.
+// start deletes the tables' locks, which would turn the writer away. It waits for the
+// writer to make its own, so that the next start does not share those.
 func (s *soak) start(args ...string) writer {
-	lock := filepath.Join(s.dir, "state", s.name, "t", "lock")
-	if err := os.Remove(lock); !errors.Is(err, fs.ErrNotExist) {
-		must(s.t, err)
+	w := writer{reading: s.reading}
+	for _, of := range s.inUse() {
+		if args[0] == "replay" && args[1] != of.name {
+			continue
+		}
+		if err := os.Remove(s.statePath(of.name, "lock")); !errors.Is(err, fs.ErrNotExist) {
+			must(s.t, err)
+		}
+		w.tables, w.from = append(w.tables, of), append(w.from, of.now())
 	}
-	w := writer{from: s.watcher.now()}
-	w.Process = victim.Start(s.t, s.dir, s.binary, append(args, "-c", s.reading.config)...)
-	w.until(func() bool {
-		_, err := os.Stat(lock)
-		return err == nil
-	})
+	w.Process = victim.Start(s.t, s.dir, s.binary, slices.Concat(args, []string{"--json", "-c", s.reading.config})...)
+	for _, of := range w.tables {
+		w.until(func() bool {
+			_, err := os.Stat(s.statePath(of.name, "lock"))
+			return err == nil
+		})
+	}
 	return w
 }
 
 func (w writer) until(reached func() bool) {
-	for start := time.Now(); w.Alive() && !reached() && time.Since(start) < aimLimit; {
+	limit := aimLimit
+	if w.command() == "repair" { // it first reads the whole topic
+		limit *= 3
+	}
+	for start := time.Now(); w.Alive() && !reached() && time.Since(start) < limit; {
 		time.Sleep(time.Millisecond)
 	}
 }
 
-// aim waits for some more records, for the next marker, or blindly, which also hits capture, pruning and the file sink.
+// untilSent waits until the table's topic has got more than n further records.
+func (w writer) untilSent(of *table, n int64) {
+	from := of.now().records
+	w.until(func() bool { return of.now().records > from+n })
+}
+
+// aim waits for some more records, for the next marker, for a commit, or blindly, which also hits capture, pruning and the file sink.
 func (s *soak) aim(random *rand.Rand, w writer) {
-	from := s.watcher.now()
-	switch choice, n := random.IntN(10), random.Int64N(60); {
-	case choice < 6:
-		w.until(func() bool { return s.watcher.now().records > from.records+n })
-	case choice < 8:
-		w.until(func() bool { return s.watcher.now().markers > from.markers })
+	of := w.tables[random.IntN(len(w.tables))]
+	switch choice, n := random.IntN(20), random.Int64N(60); {
+	case s.leaderless(): // nothing will move, so hit it among its retries
+		w.Wait(time.Duration(50+3*n) * time.Millisecond)
+	case choice < 9: // on a quick machine, a run has only a few dozen changes
+		w.untilSent(of, n/4)
+	case choice < 12:
+		w.untilSent(of, n)
+	case choice < 15:
+		markers := of.now().markers
+		w.until(func() bool { return of.now().markers > markers })
+	case choice < 17 && w.command() != "replay":
+		last := s.lastCommit(of)
+		w.until(func() bool { return s.lastCommit(of) != last })
 	default:
 		w.Wait(time.Duration(2*n) * time.Millisecond)
 	}
 }
 
+// lastCommit changes as a writer begins to store a manifest of the table.
+func (s *soak) lastCommit(of *table) int64 {
+	info, err := os.Stat(s.statePath(of.name, "runs"))
+	must(s.t, err)
+	return info.ModTime().UnixNano()
+}
+
 func (s *soak) kill(w writer) {
-	before := s.watcher.now()
+	var before []sight
+	for _, of := range w.tables {
+		before = append(before, of.now())
+	}
 	if !w.Kill() {
 		s.judge(w)
 		return
 	}
-	s.killed++
-	// A delivery that has lain open and untouched since the writer started does not count.
-	if before.open >= 0 && (before.records > w.from.records || before.open != w.from.open) {
-		if b, ok := s.watcher.witness(s.t.Context(), before.open); ok {
-			s.blows = append(s.blows, b)
+	s.counted[kills]++
+	s.counted.note(groupKills, w.command() == "run" && w.reading.grouped)
+	s.counted.note(partialKills, w.command() == "run" && w.reading.setting != readAll)
+	s.counted.note(repairKills, w.command() == "repair")
+	for i, of := range slices.Backward(w.tables) {
+		// A delivery that has lain open and untouched since the writer started does not count.
+		if seen, from := before[i], w.from[i]; seen.open < 0 || seen.records == from.records && seen.open == from.open {
+			continue
 		}
+		if b, ok := of.witness(s.t.Context(), w.command(), before[i].open); ok {
+			of.blows = append(of.blows, b)
+		}
+		return // a kill counts once
 	}
 }
 
 // spare lets a writer end by itself. A run that is waiting for a broker does so beside the next rounds.
 func (s *soak) spare(w writer) {
-	if w.Args()[0] != "run" || w.Wait(aimLimit) {
+	if w.command() != "run" || w.Wait(aimLimit) {
 		s.finish(w)
 		return
 	}
@@ -147,6 +199,13 @@ func (s *soak) spare(w writer) {
 	}
 }
 
+func (s *soak) finishStragglers() {
+	for _, w := range s.stragglers {
+		s.finish(w)
+	}
+	s.stragglers = nil
+}
+
 func (s *soak) finish(w writer) {
 	if !w.Wait(hangLimit) {
 		w.Kill()
@@ -154,15 +213,29 @@ func (s *soak) finish(w writer) {
 	s.judge(w)
 }
 
-// judge allows success, a failure that may pass, and losing to another writer.
+// judge allows each table success, a failure that may pass, and losing to another writer.
 func (s *soak) judge(w writer) {
 	code, output := w.Result()
 	s.exits[code]++
-	if !slices.Contains([]int{0, 1, 11}, code) {
-		s.fail(w, code, output)
-	} else if code == 1 {
-		s.t.Logf("producer %s: exit 1: %s", strings.Join(w.Args(), " "), output)
+	codes := []int{code}
+	if code == 3 {
+		codes = tableCodes(output)
 	}
+	if len(codes) == 0 || slices.ContainsFunc(codes, func(c int) bool { return c != 0 && c != 1 && c != 11 }) {
+		s.fail(w, code, output)
+	} else if slices.Contains(codes, 1) {
+		s.t.Logf("producer %s: exit %d: %s", strings.Join(w.Args(), " "), code, output)
+	}
+}
+
+func tableCodes(output string) (codes []int) {
+	for line := range strings.Lines(output) {
+		var result struct{ Code int }
+		if json.Unmarshal([]byte(line), &result) == nil { // the others are the log's
+			codes = append(codes, result.Code)
+		}
+	}
+	return codes
 }
 
 // succeed runs a command alone and undisturbed.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,6 +21,15 @@ const (
 	upsertRows = `INSERT INTO t SELECT id, nextval('versions'), md5(id::text) FROM unnest($1::bigint[]) id
 		ON CONFLICT (id) DO UPDATE SET version = excluded.version`
 )
+
+// The second table refers to the first, and is written by the same transactions.
+const addSecondTable = `CREATE TABLE u (id bigint PRIMARY KEY REFERENCES t ON DELETE CASCADE, version bigint NOT NULL, note text NOT NULL);
+	INSERT INTO u SELECT id, nextval('versions'), md5(note) FROM t WHERE id % 2 = 0;
+	CREATE FUNCTION follow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		INSERT INTO u VALUES (NEW.id, nextval('versions'), md5(NEW.note)) ON CONFLICT (id) DO UPDATE SET version = excluded.version;
+		RETURN NULL;
+	END $$;
+	CREATE TRIGGER follow AFTER INSERT OR UPDATE ON t FOR EACH ROW WHEN (NEW.id % 2 = 0) EXECUTE FUNCTION follow()`
 
 // rowText is the form in which rows from the source, the topic and the files are compared.
 func rowText(row map[string]any) string {
@@ -52,17 +62,27 @@ func churn(ctx context.Context, url string, random *rand.Rand, stop <-chan struc
 	}
 }
 
-func readSource(ctx context.Context, url string) (map[string]string, error) {
+func readSource(ctx context.Context, url, table string) (map[string]string, error) {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	result, _ := conn.Query(ctx, `SELECT * FROM t`) // CollectRows returns the error
+	result, _ := conn.Query(ctx, `SELECT * FROM `+table) // CollectRows returns the error
 	rows, err := pgx.CollectRows(result, pgx.RowToMap)
-	table := map[string]string{}
+	byKey := map[string]string{}
 	for _, row := range rows {
-		table[fmt.Sprint(row["id"])] = rowText(row)
+		byKey[fmt.Sprint(row["id"])] = rowText(row)
 	}
-	return table, err
+	return byKey, err
+}
+
+// changeAndHold updates most rows, and then keeps the churn waiting until release. Readers go on.
+func changeAndHold(t *testing.T, url string) (release func()) {
+	conn, err := pgx.Connect(t.Context(), url)
+	must(t, err)
+	_, err = conn.Exec(t.Context(), `BEGIN; LOCK t IN SHARE MODE; UPDATE t SET version = nextval('versions') WHERE id % 5 > 0; COMMIT;
+		BEGIN; LOCK t IN SHARE MODE`)
+	must(t, err)
+	return func() { must(t, conn.Close(t.Context())) }
 }

@@ -143,7 +143,7 @@ func newLedger(events []testenv.Event) *ledger {
 func (w *warehouse) audit(glimpses []glimpse) {
 	t, conn := w.t, w.connect()
 	defer conn.Close(t.Context())
-	source, err := readSource(t.Context(), w.source)
+	source, err := readSource(t.Context(), w.source, "t")
 	must(t, err)
 	l := newLedger(testenv.Consume(t, w.brokers, "", w.topic))
 	holds := func(table, more string, want []string) {

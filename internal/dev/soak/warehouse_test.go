@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -107,12 +106,7 @@ func (w *warehouse) busily(seed uint64, do func()) []glimpse {
 
 func TestWarehouseSurvivesKills(t *testing.T) {
 	testenv.RequireServers(t)
-	seed := uint64(1)
-	if text := os.Getenv("FULLDELTA_SOAK_SEED"); text != "" {
-		var err error
-		seed, err = strconv.ParseUint(text, 10, 64)
-		must(t, err)
-	}
+	seed := uint64(setting(t, "SEED", 1))
 	binary := victim.Build(t)
 	t.Run("kills", func(t *testing.T) {
 		w := newWarehouse(t, binary, testenv.Kafka(t))

@@ -18,9 +18,10 @@ type sight struct {
 	records, markers int64
 	open             int64 // the offset of the open delivery's BEGIN, or -1
 	position         int64
+	baseline, repair int64 // the last run of each kind that is delivered in full
 }
 
-// watcher follows both topics, so that blows can be aimed.
+// watcher follows a table's two topics, so that blows can be aimed.
 type watcher struct {
 	topic string
 	admin *kadm.Client
@@ -60,6 +61,14 @@ func (w *watcher) add(record *kgo.Record) {
 	w.seen.markers, w.seen.position, w.seen.open = record.Offset+1, w.chain.position, -1
 	if begin := w.chain.open(); begin != nil {
 		w.seen.open = begin.at
+	} else if n := len(w.chain.deliveries); n > 0 {
+		switch last := w.chain.deliveries[n-1].begin; {
+		case last.Replay:
+		case last.Baseline:
+			w.seen.baseline = last.Run
+		case last.Repair:
+			w.seen.repair = last.Run
+		}
 	}
 }
 
@@ -71,43 +80,48 @@ func (w *watcher) now() sight {
 
 // blow is the evidence of where a kill landed.
 type blow struct {
-	begin            int64 // the BEGIN that was seen before the signal
-	records, markers int64 // the topics' sizes, asked of the brokers after the death
+	command          string // the victim's
+	begin            int64  // the BEGIN that was seen before the signal
+	records, markers int64  // the topics' sizes, asked of the brokers after the death
 }
 
 // witness completes the evidence, unless a broker is away.
-func (w *watcher) witness(ctx context.Context, begin int64) (blow, bool) {
+func (w *watcher) witness(ctx context.Context, command string, begin int64) (blow, bool) {
 	ctx, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
 	defer cancel()
 	ends, err := w.admin.ListEndOffsets(ctx, w.topic, w.topic+".runs")
 	if errors.Join(err, ends.Error()) != nil || len(ends[w.topic]) != partitions || len(ends[w.topic+".runs"]) != 1 {
 		return blow{}, false
 	}
-	b := blow{begin: begin, markers: ends[w.topic+".runs"][0].Offset}
+	b := blow{command: command, begin: begin, markers: ends[w.topic+".runs"][0].Offset}
 	for _, end := range ends[w.topic] {
 		b.records += end.Offset
 	}
 	return b, true
 }
 
-// landed counts the blows whose delivery had no END yet, and those of them with some but not all of its records sent.
-func landed(blows []blow, deliveries []delivery) (inside, partWay int) {
-	byBegin := map[int64]delivery{}
-	for _, d := range deliveries {
-		byBegin[d.begin.at] = d
-	}
-	for _, b := range blows {
-		if d := byBegin[b.begin]; d.end != nil && d.end.at >= b.markers {
-			if inside++; sum(d.begin.Offsets) < b.records && b.records < sum(d.end.Offsets) {
-				partWay++
-			}
-		}
-	}
-	return inside, partWay
-}
-
-func (w *watcher) landed(blows []blow) (inside, partWay int) {
+// count adds the blows whose delivery had no END yet, those of them with some but not all of its records sent, and the repairs.
+func (w *watcher) count(to *score, blows []blow) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return landed(blows, w.chain.deliveries)
+	byBegin := map[int64]delivery{}
+	for _, d := range w.chain.deliveries {
+		byBegin[d.begin.at] = d
+		to.note(repairsSent, d.begin.Repair && d.end != nil && d.end.events() > 0)
+	}
+	for _, b := range blows {
+		d := byBegin[b.begin]
+		if d.end == nil || d.end.at < b.markers {
+			continue
+		}
+		to[inside]++
+		if b.records <= sum(d.begin.Offsets) || sum(d.end.Offsets) <= b.records {
+			continue
+		}
+		to[partWay]++
+		ofRun := b.command == "run" && !d.begin.Replay && !d.begin.Repair
+		to.note(groupPartWay, ofRun && d.begin.grouped())
+		to.note(partialPartWay, ofRun && d.begin.partial())
+		to.note(repairPartWay, b.command == "repair" && d.begin.Repair)
+	}
 }
