@@ -11,6 +11,7 @@ type Builder struct {
 
 	table *schemas.Table
 	codec *schemas.Codec
+	row   schemas.Row
 	bad   int
 	cause error
 }
@@ -33,25 +34,27 @@ func (b *Builder) Reject(column int, cause error) {
 }
 
 // Key is Row without a value, for rows that have passed it before.
-func (b *Builder) Key() (schemas.Row, error) {
+func (b *Builder) Key() (*schemas.Row, error) {
 	if b.cause != nil {
 		return b.Row()
 	}
-	return schemas.Row{Key: b.codec.Key(b.Cells)}, nil
+	b.row = schemas.Row{Key: b.codec.Key(b.Cells)}
+	return &b.row, nil
 }
 
-// Row encodes the cells. Every error is fault.ErrRefused.
-func (b *Builder) Row() (schemas.Row, error) {
+// Row encodes the cells, into a row that is valid until the next call. Every error is fault.ErrRefused.
+func (b *Builder) Row() (*schemas.Row, error) {
 	if cause := b.cause; cause != nil {
 		b.cause = nil
 		if b.table.IsKey(b.bad) && !b.table.Columns[b.bad].Secret {
-			return schemas.Row{}, fault.Refused("key column %q: %w", b.table.Columns[b.bad].Name, cause)
+			return nil, fault.Refused("key column %q: %w", b.table.Columns[b.bad].Name, cause)
 		}
-		return schemas.Row{}, fault.Refused("%w", b.codec.CellError(b.Cells, b.bad, cause))
+		return nil, fault.Refused("%w", b.codec.CellError(b.Cells, b.bad, cause))
 	}
-	row, err := b.codec.Encode(b.Cells)
+	var err error
+	b.row, err = b.codec.Encode(b.Cells)
 	if err != nil {
-		return row, fault.Refused("%w", err)
+		return nil, fault.Refused("%w", err)
 	}
-	return row, nil
+	return &b.row, nil
 }

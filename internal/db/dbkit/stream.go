@@ -14,8 +14,9 @@ var errClosed = errors.New("the read was closed before its end")
 
 // Cursor reads the rows of one statement on a connection of its own.
 type Cursor interface {
-	// Next returns false with an error, or once it is sure that no row is left.
-	Next() (schemas.Row, bool, error)
+	// Next returns nil with an error, or once it is sure that no row is left.
+	// Rows go by pointer because copying one at each step costs more than the steps.
+	Next() (*schemas.Row, error)
 	// Release frees the connection. It is called once, and last.
 	Release()
 }
@@ -37,11 +38,12 @@ func (s *stream) Next(ctx context.Context) (schemas.Row, bool, error) {
 		return schemas.Row{}, false, s.err
 	}
 	s.rows++
-	row, ok, err := s.cursor.Next()
-	if !ok {
+	row, err := s.cursor.Next()
+	if row == nil {
 		s.end(err)
+		return schemas.Row{}, false, err
 	}
-	return row, ok, err
+	return schemas.Row{Key: row.Key, Value: row.Value}, true, nil
 }
 
 func (s *stream) Close() error {

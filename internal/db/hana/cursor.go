@@ -86,25 +86,24 @@ func scanCount(row *sql.Row) (count int64, err error) {
 	return count, err
 }
 
-func (c *cursor) Next() (row schemas.Row, ok bool, err error) {
+func (c *cursor) Next() (*schemas.Row, error) {
 	c.started = true
 	if c.rows == nil {
 		if err := c.execute(); err != nil {
-			return row, false, failure(c.ctx, err)
+			return nil, failure(c.ctx, err)
 		}
 	}
 	if !c.rows.Next() {
-		return row, false, c.confirm()
+		return nil, c.confirm()
 	}
 	c.read++
 	if c.read > c.due() { // not left to the end, which a repeated fetch may never bring
-		return row, false, c.confirm()
+		return nil, c.confirm()
 	}
 	if err := c.rows.Scan(c.decoder.columns...); err != nil {
-		return row, false, failure(c.ctx, err)
+		return nil, failure(c.ctx, err)
 	}
-	row, err = c.decoder.Row()
-	return row, err == nil, err
+	return c.decoder.Row()
 }
 
 // confirm returns nil only if the rows so far are all there are. The driver

@@ -51,12 +51,12 @@ func (r reading) startWhole(scan *source.Scan, endTurn func(sound bool)) error {
 	return nil
 }
 
-func (s *share) Next() (row schemas.Row, ok bool, err error) {
-	row, ok, err = s.rows.Next()
-	if !ok && err == nil && s.rows.counts {
+func (s *share) Next() (*schemas.Row, error) {
+	row, err := s.rows.Next()
+	if row == nil && err == nil && s.rows.counts {
 		s.sure, err = s.countAgain()
 	}
-	return row, ok, err
+	return row, err
 }
 
 func (s *share) countAgain() (same bool, err error) {

@@ -20,22 +20,21 @@ type cursor struct {
 	values []driver.Value
 }
 
-func (c *cursor) Next() (schemas.Row, bool, error) {
+func (c *cursor) Next() (*schemas.Row, error) {
 	if c.result == nil {
 		if err := c.start(); err != nil {
-			return schemas.Row{}, false, quotingRows(failure(c.ctx, err))
+			return nil, quotingRows(failure(c.ctx, err))
 		}
 	}
 	more, err := c.result.next(c.ctx, c.values)
 	if more {
-		row, err := c.decoder.row(c.values)
-		return row, err == nil, err
+		return c.decoder.row(c.values)
 	}
 	if err == nil {
 		err = c.view.conn.confirm(c.ctx)
 	}
 	c.view.lost = err != nil
-	return schemas.Row{}, false, quotingRows(failure(c.ctx, err))
+	return nil, quotingRows(failure(c.ctx, err))
 }
 
 // start takes the view for lost until the last row has come.

@@ -44,7 +44,7 @@ func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
 	return d, nil
 }
 
-func (d *decoder) row(values []driver.Value) (schemas.Row, error) {
+func (d *decoder) row(values []driver.Value) (*schemas.Row, error) {
 	for i := range d.columns {
 		c := &d.columns[i]
 		if err := c.set(&d.builder.Cells[c.index], values[i]); err != nil {

@@ -27,17 +27,16 @@ func newStream(ctx context.Context, conn loan, query statement, decoder *decoder
 	return dbkit.Stream(&cursor{ctx: ctx, cancel: cancel, conn: conn, query: query, decoder: decoder, read: read})
 }
 
-func (c *cursor) Next() (schemas.Row, bool, error) {
+func (c *cursor) Next() (*schemas.Row, error) {
 	if c.result == nil {
 		if err := c.start(); err != nil {
-			return schemas.Row{}, false, err
+			return nil, err
 		}
 	}
 	if !c.result.NextRow() {
-		return schemas.Row{}, false, c.confirm()
+		return nil, c.confirm()
 	}
-	row, err := c.decoder.row(c.result.Values())
-	return row, err == nil, err
+	return c.decoder.row(c.result.Values())
 }
 
 // start sends the statement, which resolves the source's names anew. It decodes no row of another table.

@@ -49,7 +49,7 @@ func newDecoder(rel *relation, layout *source.Layout) (*decoder, error) {
 	return d, nil
 }
 
-func (d *decoder) row(values [][]byte) (schemas.Row, error) {
+func (d *decoder) row(values [][]byte) (*schemas.Row, error) {
 	for i, c := range d.columns {
 		v := &d.builder.Cells[c.index]
 		v.Null = values[i] == nil
