@@ -48,14 +48,22 @@ func appendKey(dst []byte, k Kind, v *Value) []byte {
 
 // appendUUIDKey writes the 16 bytes. Only a foreign record has text of another length.
 func appendUUIDKey(dst, text []byte) []byte {
-	var id [16]byte
-	if len(text) == uuidLength {
-		digit := func(c byte) byte { return c&15 + 9*(c>>6) }
-		for i, at := range &uuidPairs {
-			id[i] = digit(text[at])<<4 | digit(text[at+1])
-		}
+	if len(text) != uuidLength {
+		return append(dst, make([]byte, 16)...)
 	}
-	return append(dst, id[:]...)
+	be := binary.BigEndian
+	around := func(dash int) uint64 { return uint64(be.Uint32(text[dash-4:]))<<32 | uint64(be.Uint32(text[dash+1:])) }
+	dst = be.AppendUint64(dst, fromHex(be.Uint64(text))<<32|fromHex(around(13)))
+	return be.AppendUint64(dst, fromHex(around(23))<<32|fromHex(be.Uint64(text[28:])))
+}
+
+// fromHex is the reverse of hexDigits.
+func fromHex(w uint64) uint64 {
+	const ones = 0x0101010101010101
+	w = (w&(15*ones) + 9*(w>>6&ones)) & (15 * ones)
+	w = (w | w>>4) & 0x00ff00ff00ff00ff
+	w = (w | w>>8) & 0x0000ffff0000ffff
+	return (w | w>>16) & 0xffffffff
 }
 
 // appendNumberKey writes the count of digits before the point, the text and a
@@ -72,6 +80,3 @@ func appendNumberKey(dst, text []byte) []byte {
 }
 
 const uuidLength = 36
-
-// uuidPairs is where each byte of a UUID stands in its text.
-var uuidPairs = [16]int{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}

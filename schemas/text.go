@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -110,10 +111,15 @@ func (t Type) Parse(v *Value, text []byte) (err error) {
 func (v *Value) SetUUID(id [16]byte) {
 	be := binary.BigEndian
 	b, c := hexDigits(be.Uint32(id[4:])), hexDigits(be.Uint32(id[8:]))
-	text := append(be.AppendUint64(v.buf[:0], hexDigits(be.Uint32(id[:]))), '-')
-	text = append(be.AppendUint32(append(be.AppendUint32(text, uint32(b>>32)), '-'), uint32(b)), '-')
-	text = be.AppendUint32(append(be.AppendUint32(text, uint32(c>>32)), '-'), uint32(c))
-	v.buf = be.AppendUint64(text, hexDigits(be.Uint32(id[12:])))
+	v.buf = slices.Grow(v.buf[:0], uuidLength)[:uuidLength]
+	text := (*[uuidLength]byte)(v.buf)
+	be.PutUint64(text[0:], hexDigits(be.Uint32(id[:])))
+	be.PutUint32(text[9:], uint32(b>>32))
+	be.PutUint32(text[14:], uint32(b))
+	be.PutUint32(text[19:], uint32(c>>32))
+	be.PutUint32(text[24:], uint32(c))
+	be.PutUint64(text[28:], hexDigits(be.Uint32(id[12:])))
+	text[8], text[13], text[18], text[23] = '-', '-', '-', '-'
 	v.Null, v.Bytes = false, v.buf
 }
 
