@@ -39,7 +39,7 @@ import (
 const MaxRecord = 256 << 20
 
 // Footprint is the size of the buffers of one open Reader or Writer, unless a
-// single record is larger than a block. A Writer of Small has up to five such.
+// single record is larger than a block. A Writer of Small has up to nine such.
 const Footprint = blockSize + storedSize
 
 // ErrDamaged is wrapped by every error about bytes that no Writer wrote.

@@ -21,7 +21,7 @@ const (
 )
 
 // queueLength is how many blocks of Small are compressed at once.
-const queueLength = 4
+const queueLength = 8
 
 // Writer writes one stream, with one Write a block. Keys may come in any order,
 // but ascending ones take less room.

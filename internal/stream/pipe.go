@@ -8,7 +8,7 @@ import (
 
 const (
 	batchSize   = 128 << 10
-	pipeBatches = 4
+	pipeBatches = 6
 )
 
 // batch is the bytes of some changes, and three lengths for each.
