@@ -146,6 +146,13 @@ func TestOldDatedFilesAreStillHeldAgainstOldRuns(t *testing.T) {
 	_, err := s.try(pipeline.RunOptions{})
 	fails(t, err, pipeline.ExitRefused, nthDay(4), "has not been read")
 
+	// A run that reads no file does not hide it.
+	date(late, time.Now())
+	_, err = s.open().Revert(t.Context(), pipeline.RevertOptions{Table: "t", To: 14})
+	must(t, err)
+	_, err = s.try(pipeline.RunOptions{})
+	fails(t, err, pipeline.ExitRefused, nthDay(4), "has not been read")
+
 	// With an old time of writing, it is left to "check".
 	date(late, time.Now().Add(-time.Hour))
 	s.stores(0, pipeline.RunOptions{})
@@ -155,7 +162,13 @@ func TestOldDatedFilesAreStillHeldAgainstOldRuns(t *testing.T) {
 	}
 	must(t, os.Remove(late))
 	write(31)
-	s.stores(16, pipeline.RunOptions{})
+	s.stores(17, pipeline.RunOptions{})
+	equal(t, strings.Contains(s.log.String(), "as a later one is there"), false)
+
+	s.write("p_"+nthDay(31)+".csv", "id,v\n1,corrected\n")
+	write(32)
+	s.stores(18, pipeline.RunOptions{})
+	equal(t, strings.Contains(s.log.String(), "as a later one is there"), true)
 }
 
 // A stranger's record among the first markers draws a warning from whoever reads that far back.

@@ -32,7 +32,7 @@ Naming a group, or one of its tables, runs all of them.`,
 	}
 	allowFlags(command, &o.Allow)
 	flags := command.Flags()
-	flags.StringVar(&o.Batch, "batch", "", "name the run; a table that already has this `id` only finishes its delivery")
+	flags.StringVar(&o.Batch, "batch", "", "name the run; a table that already has this `id` only finishes its delivery, unless it has a new dated file")
 	flags.BoolVar(&o.Baseline, "baseline", false, "store each table as it is now, and send no events")
 	flags.BoolVar(&o.Compact, "compact", false, "rewrite the stored snapshot, so that its files hold no deleted or replaced row")
 	rereadFlag(command, &o.Reread)

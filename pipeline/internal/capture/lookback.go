@@ -29,7 +29,7 @@ func (s Schedule) lookback(ctx context.Context, j Job) (lookback, error) {
 	if err != nil {
 		return lookback{}, err
 	}
-	since := file.Since{Written: last.Stored}
+	since := file.Since{Written: runs[0].Stored}
 	if runs[0].Parent != "" {
 		since.Date = slices.MinFunc(runs, func(a, b *state.Manifest) int { return a.Time.Compare(b.Time) }).Time
 	}

@@ -91,6 +91,7 @@ func (s Schedule) datedJobs(ctx context.Context, j Job, last *state.Manifest) (j
 		jobs = append(jobs, j.reading(f))
 	}
 	if len(fresh) > 0 {
+		s.warnOfOvertaken(files, fresh[0], last)
 		return jobs, nil
 	}
 	if len(files) > 0 {
@@ -103,6 +104,15 @@ func (s Schedule) datedJobs(ctx context.Context, j Job, last *state.Manifest) (j
 	}
 	s.Log.Warn("there is no new file", "file", s.Files.Path)
 	return nil, nil
+}
+
+// warnOfOvertaken tells of a correction to the last run's file that the next file makes unreadable.
+func (s Schedule) warnOfOvertaken(files []file.Dated, next file.Dated, last *state.Manifest) {
+	for _, f := range files {
+		if last != nil && f.Date.Before(next.Date) && changedSince(f, last) {
+			s.Log.Warn("passing over a file that has changed since it was read, as a later one is there", "file", f.String())
+		}
+	}
 }
 
 func (j Job) reading(f file.Dated) Job {
