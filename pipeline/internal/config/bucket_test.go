@@ -3,6 +3,7 @@ package config
 import "testing"
 
 func TestS3SettingsServeAnyBucket(t *testing.T) {
+	t.Chdir(t.TempDir())
 	const s3 = "\ns3: {region: eu-west-1}"
 	for name, text := range map[string]string{
 		"state":             top("state: s3://lake/state"),
