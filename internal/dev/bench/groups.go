@@ -12,7 +12,7 @@ const (
 )
 
 func groups(t *trial) {
-	p := t.pair("quarter", "*", "id", t.rows/members)
+	p := t.pair("member", "*", "id", t.rows/5/members)
 	defer t.drop(p.v1, p.v2)
 	warmUp := t.newFeed() // or whoever comes first would meet a cold broker
 	warmUp.load(p)
