@@ -45,6 +45,7 @@ func (t *trial) peer(name string, run peerRun, dir string) rival {
 	}}
 }
 
+// againstPeers measures dbt and Debezium in the first round only: they take minutes, and noise is small beside the gap.
 func againstPeers(t *trial) {
 	if tools := t.installPeers(); tools != nil {
 		changesAgainstPeers(t, tools, "bigint key", t.bigintPair())
@@ -57,11 +58,12 @@ func changesAgainstPeers(t *trial, tools *peers.Tools, key string, p pair) {
 	f := t.newFeed()
 	defer f.close()
 	defer t.exec("DROP TABLE IF EXISTS kept, changes")
+	dbt := t.peer("dbt", tools.DBT, f.dir)
 	rivals := []rival{
 		{ours, func(table string, want counts) sample { return f.run(want, fromTable(table)) }},
 		t.peer("DuckDB", tools.DuckDB, f.dir),
 		{"FULL JOIN", t.fullJoin},
-		t.peer("dbt", tools.DBT, f.dir),
+		dbt,
 	}
 	read := t.add(key, bare, nil)
 	for _, r := range rivals {
@@ -77,7 +79,9 @@ func changesAgainstPeers(t *trial, tools *peers.Tools, key string, p pair) {
 		t.exec("CHECKPOINT") // so that writing the peers' pages does not slow the unit
 		t.record(read, round, t.bareRead(table))
 		for i, r := range rivals {
-			t.record(changed[i], round, r.run(table, want))
+			if round == 0 || r.name != dbt.name {
+				t.record(changed[i], round, r.run(table, want))
+			}
 		}
 	}
 	for _, s := range changed[1:] {
@@ -125,7 +129,9 @@ func loadAgainstDebezium(t *trial, tools *peers.Tools, p pair) {
 		f := t.newFeed()
 		t.record(read, round, t.bareRead(p.v1))
 		t.record(first, round, f.load(p))
-		t.record(debezium, round, t.peer(debezium.who, snapshot, f.dir).run(p.v1, counts{Inserts: p.rows}))
+		if round == 0 {
+			t.record(debezium, round, t.peer(debezium.who, snapshot, f.dir).run(p.v1, counts{Inserts: p.rows}))
+		}
 		f.close()
 	}
 	t.ratioAtMost("first load, to Debezium", first.over(debezium), 1.0/3)
