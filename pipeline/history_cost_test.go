@@ -58,10 +58,13 @@ func TestANightCostsTheSameAfterALongHistory(t *testing.T) {
 		s.stores(run, pipeline.RunOptions{})
 		return requests.Load()
 	}
-	runUpTo(24)
-	early := runUpTo(25)
-	runUpTo(34)
-	if late := runUpTo(35); late > early {
+	night := func(run int) int64 {
+		runUpTo(run - 1)
+		// A bucket lists whole seconds, and ten runs can fit into one. The night's file must show as later than they are.
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+		return runUpTo(run)
+	}
+	if early, late := night(25), night(35); late > early {
 		t.Errorf("run 25 made %d requests, and run 35 made %d", early, late)
 	}
 
