@@ -58,7 +58,7 @@ interop: ## Have Python, Java, Spark and Debezium read what was written (INTEROP
 
 soak: bin/withservers ## Kill and pause the producer and restart three brokers, for some minutes (KILLS=1000 SEEDS=1 SEED=1)
 	FULLDELTA_SOAK=1 $(foreach v,KILLS SEEDS SEED,FULLDELTA_SOAK_$v='$($v)') \
-	bin/withservers go test -count=1 -v -timeout 0 -run TestFullSoak ./internal/dev/soak
+	bin/withservers go test -count=1 -v -timeout 0 -p 1 -run 'TestCluster|TestFullSoak' ./internal/dev/servers ./internal/dev/soak
 
 operators: bin/withservers ## Play the operator in a random walk (SEED=1 SEEDS=50 STEPS=5000 SHRINK=120 WALK BINARY OVERLAY)
 	FULLDELTA_OPERATORS=1 $(foreach v,SEED SEEDS STEPS SHRINK WALK,FULLDELTA_OPERATORS_$v='$($v)') \

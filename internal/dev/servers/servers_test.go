@@ -51,10 +51,10 @@ func TestKafkaThatCannotStartSaysWhy(t *testing.T) {
 }
 
 func TestClusterSurvivesKillAndRestart(t *testing.T) {
-	testenv.RequireServers(t)
-	if testing.Short() {
-		t.Skip("starts three brokers")
+	if os.Getenv("FULLDELTA_SOAK") != "1" {
+		t.Skip("starts three brokers: run `make soak`")
 	}
+	testenv.RequireServers(t)
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	defer cancel()

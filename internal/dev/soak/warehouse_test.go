@@ -104,27 +104,29 @@ func (w *warehouse) busily(seed uint64, do func()) []glimpse {
 	return glimpses
 }
 
-func TestWarehouseSurvivesKills(t *testing.T) {
+func TestFollowSurvivesCutConnections(t *testing.T) {
+	testenv.RequireServers(t)
+	w := newWarehouse(t, victim.Build(t), testenv.Kafka(t))
+	w.follow(uint64(setting(t, "SEED", 1)), 4, w.cutConnections)
+}
+
+func TestFullSoakOfTargets(t *testing.T) {
+	if os.Getenv("FULLDELTA_SOAK") != "1" {
+		t.Skip("takes 200 kills: run `make soak`")
+	}
 	testenv.RequireServers(t)
 	seed := uint64(setting(t, "SEED", 1))
-	binary := victim.Build(t)
-	t.Run("kills", func(t *testing.T) {
-		w := newWarehouse(t, binary, testenv.Kafka(t))
-		must(t, succeeded(w.start("run")))
-		glimpses := w.busily(seed, func() {
-			var killers errgroup.Group
-			killers.Go(func() error { return w.killOften("run", 100, rand.New(rand.NewPCG(seed, 1))) })
-			killers.Go(func() error { return w.killOften("load", 100, rand.New(rand.NewPCG(seed, 2))) })
-			must(t, killers.Wait())
-		})
-		must(t, succeeded(w.start("run")))
-		must(t, succeeded(w.start("load")))
-		w.audit(glimpses)
+	w := newWarehouse(t, victim.Build(t), testenv.Kafka(t))
+	must(t, succeeded(w.start("run")))
+	glimpses := w.busily(seed, func() {
+		var killers errgroup.Group
+		killers.Go(func() error { return w.killOften("run", 100, rand.New(rand.NewPCG(seed, 1))) })
+		killers.Go(func() error { return w.killOften("load", 100, rand.New(rand.NewPCG(seed, 2))) })
+		must(t, killers.Wait())
 	})
-	t.Run("follow", func(t *testing.T) {
-		w := newWarehouse(t, binary, testenv.Kafka(t))
-		w.follow(seed, 4, w.cutConnections)
-	})
+	must(t, succeeded(w.start("run")))
+	must(t, succeeded(w.start("load")))
+	w.audit(glimpses)
 }
 
 func TestFullSoakOfLoad(t *testing.T) {
