@@ -3,9 +3,7 @@ package pipeline_test
 import (
 	"os"
 	"testing"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
@@ -25,13 +23,6 @@ const (
 	mirrorRows = `SELECT "id", "v" FROM "m"`
 	logRows    = `SELECT "id", "change_type", "v" FROM "log"`
 )
-
-func (d *depot) topics() topicSite {
-	client, err := kgo.NewClient(kgo.SeedBrokers(d.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))
-	must(d.t, err)
-	d.t.Cleanup(client.Close)
-	return topicSite{d.site, client, kadm.NewClient(client)}
-}
 
 // expire deletes every record that the data topic holds now, as retention would.
 func (d *depot) expire() {

@@ -2,13 +2,9 @@ package pipeline_test
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/fulldelta/fulldelta/internal/dev/hanatest"
@@ -96,17 +92,10 @@ func (s *site) stripMarkers() {
 		markers = append(markers, &kgo.Record{Topic: topic, Key: r.Key, Value: value, Headers: r.Headers})
 		return err
 	}))
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.brokers...))
-	must(s.t, err)
-	defer client.Close()
-	admin := kadm.NewClient(client)
-	_, err = admin.DeleteTopic(ctx, topic)
-	must(s.t, err)
-	for err = kerr.TopicAlreadyExists; errors.Is(err, kerr.TopicAlreadyExists); time.Sleep(20 * time.Millisecond) {
-		_, err = admin.CreateTopic(ctx, 1, -1, map[string]*string{"retention.ms": new("-1")}, topic)
-	}
-	must(s.t, err)
-	must(s.t, client.ProduceSync(ctx, markers...).FirstErr())
+	topics := s.topics()
+	topics.drop(topic)
+	topics.create(topic, 1, map[string]*string{"retention.ms": new("-1")})
+	must(s.t, topics.client.ProduceSync(ctx, markers...).FirstErr())
 }
 
 func TestEditAfterRecoveryFromOlderMarkers(t *testing.T) {

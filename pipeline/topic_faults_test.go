@@ -28,13 +28,17 @@ type topicSite struct {
 	admin  *kadm.Client
 }
 
+func (s *site) topics() topicSite {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))
+	must(s.t, err)
+	s.t.Cleanup(client.Close)
+	return topicSite{s, client, kadm.NewClient(client)}
+}
+
 func newTopicSite(t *testing.T) topicSite {
 	s := csvSite(t)
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))
-	must(t, err)
-	t.Cleanup(client.Close)
 	s.csv("1,a 2,b")
-	return topicSite{s, client, kadm.NewClient(client)}
+	return s.topics()
 }
 
 // twoRuns publishes two runs, and leaves key 3 for the next.
