@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/fulldelta/fulldelta/internal/dev/testenv"
 	"github.com/fulldelta/fulldelta/internal/dev/unpack"
 	"github.com/fulldelta/fulldelta/pipeline"
@@ -53,8 +51,7 @@ func erase(t *testing.T, cleanTopic func(topicSite, func() bool)) {
 	s.top, s.kafka = maskSecret+"\nfiles: files", "partitions: 1"
 	s.table += `, mask: {id: hash}, targets: [{connection: db, table: mirror, mode: mirror, via: kafka}, {connection: db, table: marked, mode: mirror, on_delete: mark},
     {connection: db, table: history, mode: history}, {connection: db, table: changelog, mode: changelog}]`
-	client := kafkaClient(t, s.brokers)
-	topics := topicSite{s, client, kadm.NewClient(client)}
+	topics := s.topics()
 	holders := func() string {
 		places := map[string]string{"state": unpack.Files(t, s.path("state")), "files": unpack.Files(t, s.path("files")),
 			"topic": unpack.Topic(t, s.brokers, s.topic()), "markers": unpack.Topic(t, s.brokers, topics.runsTopic()), "log": s.log.String()}

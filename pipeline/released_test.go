@@ -60,13 +60,6 @@ func (s *site) runAndLoad(day int, load string) pipeline.Result {
 	return r
 }
 
-func kafkaClient(t *testing.T, brokers []string) *kgo.Client {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
-	must(t, err)
-	t.Cleanup(client.Close)
-	return client
-}
-
 // storedRecord keeps the producer's id too, by which a delivery knows its records.
 type storedRecord struct {
 	Partition  int32
@@ -122,8 +115,7 @@ func (s *site) restore(folder, topic string) {
 		return text
 	}
 	s.sql(string(read("warehouse.sql")))
-	client := kafkaClient(s.t, s.brokers)
-	topics := topicSite{s, client, kadm.NewClient(client)}
+	topics := s.topics()
 	topics.create(topic, 2, nil)
 	topics.create(topic+".runs", 1, map[string]*string{"retention.ms": new("-1")})
 	for suffix, file := range map[string]string{"": "events.json", ".runs": "markers.json"} {
@@ -132,7 +124,7 @@ func (s *site) restore(folder, topic string) {
 		sequences := map[[2]int64]int32{}
 		for _, r := range records {
 			lane := [2]int64{r.Producer, int64(r.Partition)}
-			topics.settle(func() bool { return r.produce(s.t, client, topic+suffix, sequences[lane]) })
+			topics.settle(func() bool { return r.produce(s.t, topics.client, topic+suffix, sequences[lane]) })
 			sequences[lane]++
 		}
 	}
@@ -182,8 +174,7 @@ func writeReleasedTo(t *testing.T, folder string) {
 	s.top, s.table = "files: files", releasedTable
 	_, err = s.open().Load(t.Context(), pipeline.LoadOptions{})
 	must(t, err)
-	client := kafkaClient(t, s.brokers)
-	topicSite{s, client, kadm.NewClient(client)}.drop(s.topic())
+	s.topics().drop(s.topic())
 	repair()
 	s.write("t.csv", releasedLoads[2])
 	_, err = s.try(pipeline.RunOptions{ChangeTime: march(3), Baseline: true})
