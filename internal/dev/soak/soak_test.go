@@ -19,11 +19,17 @@ import (
 // A repair reads its whole topic, so a seed's kills get slower as it goes on.
 const killsPerSeed = 1000
 
-func TestFullSoak(t *testing.T) {
+// requireFullSoak leaves a test to `make soak`, for the reason given.
+func requireFullSoak(t *testing.T, reason string) {
+	t.Helper()
 	if os.Getenv("FULLDELTA_SOAK") != "1" {
-		t.Skip("takes minutes: run `make soak`")
+		t.Skip(reason + ": run `make soak`")
 	}
 	testenv.RequireServers(t)
+}
+
+func TestFullSoak(t *testing.T) {
+	requireFullSoak(t, "takes minutes")
 	least := leastFor(setting(t, "KILLS", killsPerSeed))
 	first, seeds := setting(t, "SEED", 1), setting(t, "SEEDS", (least[kills]+killsPerSeed-1)/killsPerSeed)
 	if seeds == 0 || least[kills] < seeds*len(readings)*killsPerReading {

@@ -111,10 +111,7 @@ func TestFollowSurvivesCutConnections(t *testing.T) {
 }
 
 func TestFullSoakOfTargets(t *testing.T) {
-	if os.Getenv("FULLDELTA_SOAK") != "1" {
-		t.Skip("takes 200 kills: run `make soak`")
-	}
-	testenv.RequireServers(t)
+	requireFullSoak(t, "takes 200 kills")
 	seed := uint64(setting(t, "SEED", 1))
 	w := newWarehouse(t, victim.Build(t), testenv.Kafka(t))
 	must(t, succeeded(w.start("run")))
@@ -130,10 +127,7 @@ func TestFullSoakOfTargets(t *testing.T) {
 }
 
 func TestFullSoakOfLoad(t *testing.T) {
-	if os.Getenv("FULLDELTA_SOAK") != "1" {
-		t.Skip("restarts a broker: run `make soak`")
-	}
-	testenv.RequireServers(t)
+	requireFullSoak(t, "restarts a broker")
 	cluster, err := servers.StartKafka(t.Context(), servers.KafkaOptions{Nodes: 1})
 	must(t, err)
 	t.Cleanup(func() { must(t, cluster.Stop()) })
