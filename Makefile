@@ -111,6 +111,9 @@ profile: bin/withservers ## Renew cmd/producer/default.pgo, by which the compile
 services: bin/withservers ## Start PostgreSQL, MariaDB, Kafka and S3, print their variables and wait
 	@bin/withservers
 
+# A cache for each checkout: findings are stored with their full paths, so a shared cache would have the //nolint
+# lines looked up in another checkout, which may differ or be gone.
+lint: export GOLANGCI_LINT_CACHE = $(TOOLS)/lint-cache$(CURDIR)
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run $(PKGS)
 	cd internal/dev/kubecheck && $(GOLANGCI_LINT) run
